@@ -1,0 +1,57 @@
+#include "core/tensor/widen.h"
+
+#include <algorithm>
+
+// The client uses this file and must not load Highway, so the compiler does the dispatch. Its
+// resolver would run before ThreadSanitizer is ready.
+#if defined(__x86_64__) && !defined(FEEDLINE_SANITIZED)
+#define FL_TARGET_CLONES __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define FL_TARGET_CLONES
+#endif
+
+namespace feedline {
+namespace {
+
+FL_TARGET_CLONES void WidenPlane(const uint8_t* __restrict in, size_t count, float scale,
+                                 float mean, float stddev, float* __restrict out) {
+  for (size_t i = 0; i < count; ++i) out[i] = (in[i] * scale - mean) / stddev;
+}
+
+FL_TARGET_CLONES void WidenInterleaved(const uint8_t* __restrict in, size_t count, float scale,
+                                       const float* mean, const float* stddev,
+                                       float* __restrict out) {
+  for (size_t i = 0; i < count; ++i) out[i] = (in[i] * scale - mean[i]) / stddev[i];
+}
+
+}  // namespace
+
+void Widen(const Widening& widening, size_t run, size_t first, size_t count, const uint8_t* in,
+           float* out) {
+  const size_t channels = widening.mean.size();
+  constexpr size_t kPattern = 192;  // Whole vectors, and whole pixels of 1 to 4 channels.
+  if (channels == 1) {
+    WidenPlane(in, count, widening.scale, widening.mean[0], widening.stddev[0], out);
+  } else if (run == 1 && kPattern % channels == 0) {
+    float mean[kPattern], stddev[kPattern];
+    for (size_t i = 0, channel = first % channels; i < kPattern; ++i) {
+      mean[i] = widening.mean[channel];
+      stddev[i] = widening.stddev[channel];
+      if (++channel == channels) channel = 0;
+    }
+    for (size_t i = 0; i < count; i += kPattern) {
+      WidenInterleaved(in + i, std::min(kPattern, count - i), widening.scale, mean, stddev,
+                       out + i);
+    }
+  } else {
+    for (size_t i = 0; i < count;) {
+      const size_t channel = (first + i) / run % channels;
+      const size_t length = std::min(run - (first + i) % run, count - i);
+      WidenPlane(in + i, length, widening.scale, widening.mean[channel], widening.stddev[channel],
+                 out + i);
+      i += length;
+    }
+  }
+}
+
+}  // namespace feedline
