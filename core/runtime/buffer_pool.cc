@@ -1,9 +1,241 @@
 #include "core/runtime/buffer_pool.h"
 
-namespace feedline {
+#include <sys/mman.h>
+#include <unistd.h>
 
-BufferPool::BufferPool(size_t) {}
-BufferPool::~BufferPool() = default;
-Buffer BufferPool::Acquire(size_t size) { return Buffer::Allocate(size); }
+#include <array>
+#include <bit>
+#include <list>
+#include <new>
+#include <utility>
+
+#include "core/runtime/mutex.h"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#endif
+
+namespace feedline {
+namespace {
+
+// There are four size classes to each doubling, so rounding up adds less than a quarter.
+constexpr int kStepBits = 2;
+constexpr int kMinBits = 6;
+constexpr int kMaxBits = 46;
+constexpr size_t kClasses = ((kMaxBits - kMinBits) << kStepBits) + 1;
+
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kMinMapped = 2 * kHugePage;
+
+struct SizeClass {
+  size_t index;
+  size_t capacity;
+};
+
+SizeClass ClassOf(size_t size) {
+  if (size <= size_t{1} << kMinBits) return {0, size_t{1} << kMinBits};
+  if (size > size_t{1} << kMaxBits) throw std::bad_alloc();
+  const int bits = static_cast<int>(std::bit_width(size - 1)) - 1;
+  const int shift = bits - kStepBits;
+  const size_t steps = ((size - 1) >> shift) + 1;
+  return {(static_cast<size_t>(bits - kMinBits) << kStepBits) + steps - (1 << kStepBits),
+          steps << shift};
+}
+
+size_t RoundUp(size_t n, size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
+
+// Maps whole pages at a huge page's boundary, by mapping more and trimming both ends.
+uint8_t* MapHuge(size_t bytes) {
+  bytes = RoundUp(bytes, getpagesize());
+  void* mapping =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  const auto address = reinterpret_cast<uintptr_t>(mapping);
+  const size_t head = RoundUp(address, kHugePage) - address;
+  uint8_t* data = static_cast<uint8_t*>(mapping) + head;
+  if (head > 0) munmap(mapping, head);
+  munmap(data + bytes, kHugePage - head);
+  madvise(data, bytes, MADV_HUGEPAGE);  // Where it is refused, small pages do.
+  return data;
+}
+
+// Uninitialised bytes, of which AddressSanitizer lets through only those exposed.
+class Memory {
+ public:
+  explicit Memory(size_t size)
+      : size_(size),
+        data_(mapped() ? MapHuge(size) : static_cast<uint8_t*>(::operator new(size, kAlign))) {
+    Hide();
+  }
+
+  ~Memory() {
+    Expose(size_);
+    if (mapped()) {
+      munmap(data_, size_);
+    } else {
+      ::operator delete(data_, kAlign);
+    }
+  }
+
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  uint8_t* data() const { return data_; }
+  size_t size() const { return size_; }
+
+  void Expose(size_t bytes) const { ASAN_UNPOISON_MEMORY_REGION(data_, bytes); }
+  void Hide() const { ASAN_POISON_MEMORY_REGION(data_, size_); }
+
+ private:
+  static constexpr std::align_val_t kAlign{Buffer::kAlignment};
+
+  bool mapped() const { return size_ >= kMinMapped; }
+
+  const size_t size_;
+  uint8_t* const data_;
+};
+
+}  // namespace
+
+// Blocks move between lists by splicing, so nothing is allocated or freed under the lock.
+class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
+ public:
+  explicit Shelves(size_t max_idle_bytes) : max_idle_bytes_(max_idle_bytes) {}
+
+  Buffer Acquire(size_t size) {
+    const SizeClass size_class = ClassOf(size);
+    Block* block = TakeIdle(size_class.index);
+    if (!block) block = Allocate(size_class);
+    block->owner = shared_from_this();
+    block->memory.Expose(size + Buffer::kSlack);
+    return {{block->memory.data(), [](uint8_t*) {}, InBlockAllocator<uint8_t>(block)}, size};
+  }
+
+  void Close() {
+    Blocks evicted;
+    MutexLock lock(mutex_);
+    max_idle_bytes_ = 0;
+    Evict(evicted);
+  }
+
+  Stats stats() const {
+    MutexLock lock(mutex_);
+    return stats_;
+  }
+
+ private:
+  struct Block;
+  using Blocks = std::list<Block>;
+
+  struct Block {
+    explicit Block(SizeClass size_class)
+        : shelf(size_class.index), memory(size_class.capacity + Buffer::kSlack) {}
+
+    // With the overhead, so that the bound also holds for many tiny buffers.
+    int64_t bytes() const { return static_cast<int64_t>(memory.size() + sizeof(Block)); }
+
+    const size_t shelf;
+    const Memory memory;
+    Blocks::iterator self;
+    Block* older = nullptr;  // Its neighbours on its shelf, while idle.
+    Block* newer = nullptr;
+    std::shared_ptr<Shelves> owner;  // While in use.
+    alignas(std::max_align_t) std::array<std::byte, 64> control_block;
+  };
+
+  // Puts a shared_ptr's control block inside the Block. The Block is released when the control
+  // block is, not by the deleter, after which the control block is still in use.
+  template <class T>
+  struct InBlockAllocator {
+    using value_type = T;
+
+    explicit InBlockAllocator(Block* block) : block(block) {}
+    template <class U>
+    explicit InBlockAllocator(const InBlockAllocator<U>& other) : block(other.block) {}
+
+    T* allocate(size_t) {
+      static_assert(sizeof(T) <= sizeof(block->control_block));
+      return reinterpret_cast<T*>(block->control_block.data());
+    }
+
+    void deallocate(T*, size_t) { std::exchange(block->owner, nullptr)->Release(*block); }
+
+    bool operator==(const InBlockAllocator&) const = default;
+
+    Block* block;
+  };
+
+  Block* TakeIdle(size_t shelf) {
+    MutexLock lock(mutex_);
+    Block* block = newest_[shelf];
+    if (!block) return nullptr;
+    Unshelve(*block, in_use_);
+    stats_.bytes_in_use += block->bytes();
+    return block;
+  }
+
+  Block* Allocate(SizeClass size_class) {
+    Blocks fresh;
+    Block& block = fresh.emplace_back(size_class);
+    block.self = fresh.begin();
+    MutexLock lock(mutex_);
+    in_use_.splice(in_use_.end(), fresh);
+    stats_.bytes_in_use += block.bytes();
+    ++stats_.allocations;
+    return &block;
+  }
+
+  void Release(Block& block) {
+    block.memory.Hide();
+    Blocks evicted;
+    MutexLock lock(mutex_);
+    stats_.bytes_in_use -= block.bytes();
+    if (std::cmp_greater(block.bytes(), max_idle_bytes_)) {
+      // It would push out all the others, and then itself.
+      evicted.splice(evicted.end(), in_use_, block.self);
+      return;
+    }
+    Shelve(block);
+    Evict(evicted);
+  }
+
+  void Shelve(Block& block) FL_REQUIRES(mutex_) {
+    block.newer = nullptr;
+    block.older = std::exchange(newest_[block.shelf], &block);
+    if (block.older) block.older->newer = &block;
+    idle_.splice(idle_.end(), in_use_, block.self);
+    stats_.bytes_idle += block.bytes();
+  }
+
+  void Unshelve(Block& block, Blocks& destination) FL_REQUIRES(mutex_) {
+    (block.newer ? block.newer->older : newest_[block.shelf]) = block.older;
+    if (block.older) block.older->newer = block.newer;
+    destination.splice(destination.end(), idle_, block.self);
+    stats_.bytes_idle -= block.bytes();
+  }
+
+  void Evict(Blocks& evicted) FL_REQUIRES(mutex_) {
+    while (std::cmp_greater(stats_.bytes_idle, max_idle_bytes_)) Unshelve(idle_.front(), evicted);
+  }
+
+  mutable Mutex mutex_;
+  size_t max_idle_bytes_ FL_GUARDED_BY(mutex_);
+  Stats stats_ FL_GUARDED_BY(mutex_);
+  Blocks in_use_ FL_GUARDED_BY(mutex_);
+  Blocks idle_ FL_GUARDED_BY(mutex_);  // The longest idle is first.
+  std::array<Block*, kClasses> newest_ FL_GUARDED_BY(mutex_) = {};
+};
+
+BufferPool::BufferPool(size_t max_idle_bytes)
+    : shelves_(std::make_shared<Shelves>(max_idle_bytes)) {}
+
+BufferPool::~BufferPool() { shelves_->Close(); }
+
+Buffer BufferPool::Acquire(size_t size) { return shelves_->Acquire(size); }
+
+BufferPool::Stats BufferPool::stats() const { return shelves_->stats(); }
 
 }  // namespace feedline
