@@ -1,0 +1,34 @@
+// Pixels that a codec is still writing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/image/image.h"
+#include "core/runtime/buffer_pool.h"
+
+namespace feedline {
+
+class Canvas {
+ public:
+  // Rows with no gaps, uninitialised.
+  Canvas(Size size, int channels, BufferPool& buffers)
+      : size_(size),
+        channels_(channels),
+        stride_(ptrdiff_t{size.width} * channels),
+        storage_(buffers.Acquire(stride_ * size.height)) {}
+
+  uint8_t* row(int y) const { return storage_.data() + y * stride_; }
+  ptrdiff_t stride() const { return stride_; }
+
+  Image ToImage() const { return {storage_, {row(0), size_, channels_, stride_}}; }
+  Image ToImage(const Rect& part) const { return {storage_, ToImage().view.Crop(part)}; }
+
+ private:
+  Size size_;
+  int channels_;
+  ptrdiff_t stride_;
+  Buffer storage_;
+};
+
+}  // namespace feedline
