@@ -1,0 +1,74 @@
+#include "core/sources/location.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/sources/file_names.h"
+#include "core/spec/errors.h"
+
+namespace feedline {
+
+absl::StatusOr<Listing> Listing::Of(const Storage& storage, const std::string& folder,
+                                    IndexProgress& progress) {
+  Listing listing;
+  FL_RETURN_IF_ERROR(progress.Advance());
+  FL_RETURN_IF_ERROR(
+      storage.List(folder, [&](absl::string_view name, const absl::StatusOr<FileInfo>& info) {
+        if (!IsClutter(name)) {
+          if (!info.ok()) return WithContext(info.status(), Quoted(name));
+          listing.Add(name, *info);
+        }
+        return progress.Advance();
+      }));
+  std::ranges::sort(listing.entries_, NameLess, &Entry::name);
+  return listing;
+}
+
+void Listing::Add(absl::string_view name, const FileInfo& info) {
+  auto* kept = static_cast<char*>(names_->allocate(name.size(), 1));
+  std::ranges::copy(name, kept);
+  entries_.push_back({{kept, name.size()}, info});
+}
+
+absl::StatusOr<Location> Location::Find(std::shared_ptr<const Storage> storage,
+                                        absl::string_view path, IndexProgress& progress) {
+  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  Location location{.storage = std::move(storage), .folder = std::string(path)};
+  const absl::StatusOr<FileInfo> info = location.storage->Stat(location.folder);
+  if (info.ok() && info->type == EntryType::kFolder) {
+    location.kind = Kind::kFolder;
+    FL_ASSIGN_OR_RETURN(location.entries,
+                        Listing::Of(*location.storage, location.folder, progress));
+    return location;
+  }
+  const size_t leaf_start = path.rfind('/') + 1;
+  location.folder.resize(leaf_start);
+  location.leaf = std::string(path.substr(leaf_start));
+  if (absl::IsNotFound(info.status())) return location;
+  FL_RETURN_IF_ERROR(info.status());
+  location.kind = Kind::kFile;
+  location.entries.Add(location.leaf, *info);
+  FL_RETURN_IF_ERROR(RequireFile(location.entries.front()));
+  return location;
+}
+
+absl::Status RequireFile(const Entry& entry) {
+  if (entry.info.type == EntryType::kFile) return absl::OkStatus();
+  if (entry.info.type == EntryType::kDanglingLink) {
+    return NotFound(Quoted(entry.name),
+                    " is a link to nothing; restore or mount its target, or remove the link");
+  }
+  return InvalidPipeline(Quoted(entry.name),
+                         " is a pipe, a socket, a device or a loop of links; put a regular file "
+                         "in its place, or remove it");
+}
+
+absl::StatusOr<std::string> ReadHead(const Storage& storage, const std::string& path,
+                                     const FileVersion& version, int64_t count) {
+  std::string head(std::min(count, version.size), '\0');
+  FL_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, storage.Open(path, version));
+  FL_RETURN_IF_ERROR(file->ReadAt(0, {reinterpret_cast<uint8_t*>(head.data()), head.size()}));
+  return head;
+}
+
+}  // namespace feedline

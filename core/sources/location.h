@@ -1,0 +1,68 @@
+// What a dataset's path turned out to be, found once and shown to each format.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <memory_resource>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/sources/index_progress.h"
+#include "core/storage/storage.h"
+
+namespace feedline {
+
+struct Entry {
+  absl::string_view name;
+  FileInfo info;
+};
+
+// Entries with the memory of their names, which goes back to the system in a few large blocks.
+class Listing {
+ public:
+  // A folder's entries in NameLess order, without clutter.
+  static absl::StatusOr<Listing> Of(const Storage& storage, const std::string& folder,
+                                    IndexProgress& progress);
+
+  void Add(absl::string_view name, const FileInfo& info);
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+  bool empty() const { return entries_.empty(); }
+  const Entry& front() const { return entries_.front(); }
+
+ private:
+  std::unique_ptr<std::pmr::monotonic_buffer_resource> names_ =
+      std::make_unique<std::pmr::monotonic_buffer_resource>();
+  std::vector<Entry> entries_;
+};
+
+struct Location {
+  enum class Kind : uint8_t {
+    kFolder,
+    kFile,
+    kAbsent,  // Nothing has this name, though it may be how some files' names begin.
+  };
+
+  // Fails if the path is none of the three kinds.
+  static absl::StatusOr<Location> Find(std::shared_ptr<const Storage> storage,
+                                       absl::string_view path, IndexProgress& progress);
+
+  Kind kind = Kind::kAbsent;
+  std::shared_ptr<const Storage> storage;
+  std::string folder;  // The path itself, or else the folder that holds it. Never for messages.
+  std::string leaf;    // The path's last part, unless it is a folder.
+  Listing entries;     // The folder's, or the one file.
+  std::string name;    // What the user calls the dataset.
+  bool may_read_beside = false;
+};
+
+// An error unless the entry is a regular file: for one whose name says that it holds samples.
+absl::Status RequireFile(const Entry& entry);
+
+// A file's first `count` bytes, or all of a shorter one.
+absl::StatusOr<std::string> ReadHead(const Storage& storage, const std::string& path,
+                                     const FileVersion& version, int64_t count);
+
+}  // namespace feedline

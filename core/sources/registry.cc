@@ -1,0 +1,125 @@
+#include "core/sources/registry.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <new>
+#include <system_error>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "core/sources/file_names.h"
+#include "core/sources/image_folder.h"
+#include "core/storage/local_storage.h"
+
+namespace feedline {
+namespace {
+
+// A tie goes to the earlier. Images are last because counting them walks the whole tree, unless
+// the count to beat is known.
+absl::Span<const Format> AllFormats() {
+  static const Format kFormats[] = {
+      ImageFolderFormat(),
+  };
+  return kFormats;
+}
+
+std::string Join(absl::Span<const Format> formats, const char* Format::* part,
+                 absl::string_view separator) {
+  return absl::StrJoin(formats, separator,
+                       [&](std::string* out, const Format& format) { out->append(format.*part); });
+}
+
+absl::StatusOr<absl::Span<const Format>> Candidates(const std::string& stated) {
+  if (stated.empty()) return AllFormats();
+  for (const Format& format : AllFormats()) {
+    if (absl::EqualsIgnoreCase(stated, format.name)) return absl::MakeConstSpan(&format, 1);
+  }
+  return InvalidPipeline("there is no format ", Quoted(stated), "; use one of ",
+                         Join(AllFormats(), &Format::name, ", "),
+                         ", or leave it out to have it recognised");
+}
+
+absl::Status ExplainNoSamples(const Location& location, absl::Span<const Format> formats) {
+  if (location.kind == Location::Kind::kAbsent) {
+    return NotFound(
+        "there is no such file or folder; check the path's spelling, and that it "
+        "exists on the server's machine");
+  }
+  if (location.entries.empty()) {
+    return NotFound("the folder is empty; check the path, and that its disk is mounted");
+  }
+  const Entry& first = location.entries.front();
+  if (first.info.type == EntryType::kDanglingLink) return RequireFile(first);
+  const std::string wanted = Join(formats, &Format::files, " or ");
+  const std::string extension = Extension(first.name);
+  const bool archive = std::ranges::count(
+      std::initializer_list<absl::string_view>{"zip", "tar", "tgz", "npz"}, extension);
+  const char* remedy = archive ? "unpack the archive" : "check the path and the format";
+  if (location.kind == Location::Kind::kFolder) {
+    return NotFound("found no ", wanted, " in the folder, whose first entry is ",
+                    Quoted(first.name), "; ", remedy,
+                    ", or name the folder inside it that holds the data");
+  }
+  if (first.info.version.size == 0) return NotFound("the file is empty; copy or download it again");
+  return InvalidPipeline("the file's format is not recognised: expected ", wanted, "; ", remedy);
+}
+
+// The format with the most files wins, so a stray array among photos, or a plot among arrays,
+// changes nothing.
+absl::StatusOr<const Format*> Recognise(const Location& location, absl::Span<const Format> formats,
+                                        IndexProgress& progress) {
+  const Format* best = nullptr;
+  int64_t most = 0;
+  for (const Format& format : formats) {
+    FL_ASSIGN_OR_RETURN(const int64_t count, format.count_files(location, most + 1, progress));
+    if (count > most) {
+      best = &format;
+      most = count;
+    }
+  }
+  if (best == nullptr) return ExplainNoSamples(location, formats);
+  return best;
+}
+
+absl::StatusOr<Location> Locate(const std::string& path, const OpenOptions& options,
+                                IndexProgress& progress) {
+  if (options.storage != nullptr) return Location::Find(options.storage, path, progress);
+  // Absolute, so that the dataset outlasts a change of working folder.
+  std::error_code error;
+  const std::string absolute = std::filesystem::absolute(path, error);
+  if (error) return NotFound("the path is empty or can't be resolved; name a file or a folder");
+  return Location::Find(LocalStorage(), absolute, progress);
+}
+
+absl::StatusOr<std::shared_ptr<const Dataset>> Open(const std::string& path,
+                                                    const DatasetSpec& spec,
+                                                    IndexProgress& progress,
+                                                    const OpenOptions& options) try {
+  FL_ASSIGN_OR_RETURN(const absl::Span<const Format> formats, Candidates(spec.format));
+  FL_ASSIGN_OR_RETURN(Location location, Locate(path, options, progress));
+  location.name = spec.name;
+  location.may_read_beside = options.may_read_beside;
+  FL_ASSIGN_OR_RETURN(const Format* format, Recognise(location, formats, progress));
+  ArgumentReader reader(absl::StrCat("the format ", format->name), spec.options);
+  return format->open(location, reader, progress);
+} catch (const std::bad_alloc&) {
+  return LimitExceeded("there is too little memory to index it; give the server more");
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Dataset>> OpenDataset(const std::string& path,
+                                                           const DatasetSpec& spec,
+                                                           IndexProgress& progress,
+                                                           const OpenOptions& options) {
+  auto dataset = Open(path, spec, progress, options);
+  if (dataset.ok()) return dataset;
+  return WithContext(dataset.status(), absl::StrCat("dataset ", Quoted(spec.name)));
+}
+
+absl::StatusOr<std::shared_ptr<const Dataset>> OpenDataset(const DatasetSpec& spec) {
+  IndexProgress progress;
+  return OpenDataset(spec.name, spec, progress, {.may_read_beside = true});
+}
+
+}  // namespace feedline
