@@ -15,9 +15,14 @@ FairQueue::Entry* FairQueue::Group::OldestWanting() const {
 void FairQueue::AdvanceTo(Clock::time_point now) {
   const double elapsed = now > now_ ? ToSeconds(now - now_) : 0;
   now_ = std::max(now_, now);
+  for (Group& group : groups_) group.service += elapsed * static_cast<double>(group.workers);
+  RaiseFloor();
+}
+
+void FairQueue::RaiseFloor() {
   std::optional<double> least;
   for (Group& group : groups_) {
-    group.service = std::max(group.service, floor_) + elapsed * static_cast<double>(group.workers);
+    group.service = std::max(group.service, floor_);
     if (group.OldestWanting()) least = std::min(least.value_or(group.service), group.service);
   }
   floor_ = least.value_or(floor_);
@@ -40,6 +45,7 @@ void FairQueue::Add(Entry& entry, const void* group_key) {
   group.entries.push_back(&entry);
   if (group.entries.size() == 1) ++active_groups_;
   entry.group = &group;
+  RaiseFloor();
 }
 
 void FairQueue::Remove(Entry& entry) {

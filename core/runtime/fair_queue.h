@@ -57,6 +57,7 @@ class FairQueue {
   };
 
   Group& FindOrAddGroup(const void* key);
+  void RaiseFloor();
 
   std::list<Group> groups_;
   int active_groups_ = 0;
