@@ -10,6 +10,7 @@
 #include "core/image/pixel_scratch.h"
 #include "core/image/pixel_sink_strips.h"
 #include "core/image/resample_kernels.h"
+#include "core/image/resample_prefetcher.h"
 #include "core/image/resample_taps.h"
 
 namespace feedline {
@@ -36,7 +37,11 @@ class StripResampler {
 
   int strip_rows() const { return lanes_; }
 
+  // Strips come in order, from the top.
   void Fill(const Strip& strip) {
+    if (strip.y == 0) PrefetchStrip(0);
+    prefetcher_.Finish();
+    PrefetchStrip(strip.y + strip.rows);
     held_ = {};
     for (int x = 0; x < x_taps_.outputs; x += lanes_) {
       const Interval tile = Tile(x);
@@ -55,8 +60,8 @@ class StripResampler {
 
   // A column is one byte of the source's rows, so a pixel has one for each channel.
   Interval ColumnsOf(Interval tile) const {
-    return {x_taps_.first[tile.begin] * source_.channels,
-            (x_taps_.first[tile.end - 1] + x_taps_.count) * source_.channels};
+    const Interval pixels = x_taps_.SourceOf(tile);
+    return {pixels.begin * source_.channels, pixels.end * source_.channels};
   }
 
   int MaxColumns() const {
@@ -65,6 +70,14 @@ class StripResampler {
       most = std::max(most, ColumnsOf(Tile(x)).size());
     }
     return most + lanes_;
+  }
+
+  void PrefetchStrip(int y) {
+    if (y == y_taps_.outputs) return;
+    const Interval rows = y_taps_.SourceOf({y, std::min(y + lanes_, y_taps_.outputs)});
+    // Each tile blends about `lanes_` rows and as many columns.
+    prefetcher_ = {source_.Crop({0, rows.begin, source_.size.width, rows.size()}),
+                   2 * x_taps_.outputs};
   }
 
   // Neighbouring outputs' taps leave no gap, so `column` is at most held_.end.
@@ -78,7 +91,8 @@ class StripResampler {
     const int vectors = std::min(kMaxVectors, (wanted + lanes_ - 1) / lanes_);
     const ptrdiff_t stride = (vectors | 1) * lanes_;  // Odd, to use all of the cache's sets.
     const InLines rows = {source_.row(y_taps_.first[strip.y]) + held_.end, source_.stride};
-    kernels_.blend(y_taps_, {strip.y, strip.y + strip.rows}, rows, vectors, {blended_, stride});
+    kernels_.blend(y_taps_, {strip.y, strip.y + strip.rows}, rows, vectors, {blended_, stride},
+                   prefetcher_);
     const int left = source_.size.width * source_.channels - held_.end;
     const int count = std::min(vectors * lanes_, (left + 15) / 16 * 16);
     kernels_.transpose({blended_, stride}, lanes_, count, {columns_[held_.size()], lanes_});
@@ -90,7 +104,7 @@ class StripResampler {
     const ptrdiff_t pixel = source_.channels * lanes_;
     const OutLines out = mirror_ ? OutLines{blended_ + (tile.size() - 1) * pixel, -pixel}
                                  : OutLines{blended_, pixel};
-    kernels_.blend(x_taps_, tile, {columns_.data, pixel}, source_.channels, out);
+    kernels_.blend(x_taps_, tile, {columns_.data, pixel}, source_.channels, out, prefetcher_);
   }
 
   void WriteTile(Interval tile, const Strip& strip) {
@@ -116,6 +130,7 @@ class StripResampler {
   uint8_t* const blended_;  // The result of either pass, until it is transposed.
   const OutLines columns_;  // The strip after the vertical pass, one vector for each column...
   Interval held_;           // ...of these.
+  RowPrefetcher prefetcher_;
 };
 
 void ResampleRowsFirst(const ImageView& source, const Axis& x, const Axis& y, const PixelSink& sink,

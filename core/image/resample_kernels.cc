@@ -104,8 +104,9 @@ HWY_INLINE void StoreFirst(ByteVector v, int count, uint8_t* out) {
 }
 
 // Transposes kLanes lines of kBlock bytes. `kWhole` says that all of the result is wanted.
+// Inlined in a loop, it would keep every line's address on the stack, and load each.
 template <bool kWhole>
-HWY_INLINE void TransposeBlock(InLines in, int lines, int length, OutLines out) {
+HWY_NOINLINE void TransposeBlock(InLines in, int lines, int length, OutLines out) {
   ByteVector a[kBlock], b[kBlock];
   HWY_UNROLL(16)
   for (int i = 0; i < kBlock; ++i) a[i] = LoadBlocks(Bytes(), {in[i], in.stride});
@@ -138,12 +139,15 @@ void Transpose(InLines in, int lines, int length, OutLines out) {
 // `kCount` is the number of narrow taps, or 0 for any taps. When it is known, the loop over taps
 // unrolls and the weights stay in registers.
 template <int kCount>
-void BlendLines(const Taps taps, Interval outputs, InLines in, int vectors, OutLines out) {
+void BlendLines(const Taps taps, Interval outputs, InLines in, int vectors, OutLines out,
+                RowPrefetcher& prefetcher) {
+  RowPrefetcher ahead = prefetcher;  // A copy can stay in registers.
   const uint16_t rounding = 128 + taps.truncation;
   const int origin = taps.first[outputs.begin];
   for (int i = outputs.begin; i < outputs.end; ++i) {
     const uint8_t* const first = in[taps.first[i] - origin];
     uint8_t* const line = out[i - outputs.begin];
+    ahead.Step();
     uint32_t weights[std::max(kCount, 1)];
     for (int k = 0; k < kCount; ++k) weights[k] = taps.weights[k * taps.outputs + i];
     HWY_UNROLL(1)
@@ -158,14 +162,16 @@ void BlendLines(const Taps taps, Interval outputs, InLines in, int vectors, OutL
       }
     }
   }
+  prefetcher = ahead;
 }
 
-void Blend(const Taps& taps, Interval outputs, InLines in, int vectors, OutLines out) {
+void Blend(const Taps& taps, Interval outputs, InLines in, int vectors, OutLines out,
+           RowPrefetcher& prefetcher) {
   static constexpr decltype(&BlendLines<0>) kByCount[] = {
       BlendLines<0>, BlendLines<1>, BlendLines<2>, BlendLines<3>, BlendLines<4>,
       BlendLines<5>, BlendLines<6>, BlendLines<7>, BlendLines<8>};
   const bool unrolled = !taps.wide && taps.count < std::ssize(kByCount);
-  kByCount[unrolled ? taps.count : 0](taps, outputs, in, vectors, out);
+  kByCount[unrolled ? taps.count : 0](taps, outputs, in, vectors, out, prefetcher);
 }
 
 const ResampleKernels* Kernels() {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/image/resample_prefetcher.h"
 #include "core/image/resample_taps.h"
 
 namespace feedline {
@@ -27,8 +28,9 @@ struct ResampleKernels {
   int lanes;
 
   // Makes one line of `out` for each of `outputs`, as the weighted sum of lines of `in`. in[0] is
-  // the first tap of the first of them. Lines are `vectors` long.
-  void (*blend)(const Taps& taps, Interval outputs, InLines in, int vectors, OutLines out);
+  // the first tap of the first of them. Lines are `vectors` long. Steps `prefetcher` once a line.
+  void (*blend)(const Taps& taps, Interval outputs, InLines in, int vectors, OutLines out,
+                RowPrefetcher& prefetcher);
 
   // out[j][i] = in[i][j] for i < lines <= lanes and j < length. It writes nothing else, but reads
   // `lanes` lines, each to a multiple of 16 bytes.

@@ -45,6 +45,10 @@ struct Taps {
   bool wide = false;
   // Narrow products are cut to 1/256 of a level. This is their sum's expected loss, in that unit.
   int truncation = 0;
+
+  Interval SourceOf(Interval some) const {
+    return {first[some.begin], first[some.end - 1] + count};
+  }
 };
 
 // The result points into `memory`.
