@@ -29,6 +29,7 @@ struct Resampling {
 Rect SourceRegion(const Resampling& resampling);
 
 // `source` is SourceRegion(resampling) of the picture. Writes `window`'s pixels to `sink`.
+// No size may be zero. Each thread keeps its working memory for the next call, up to a bound.
 void Resample(const ImageView& source, const Resampling& resampling, const PixelSink& sink);
 
 }  // namespace feedline

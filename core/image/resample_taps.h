@@ -1,5 +1,6 @@
 // The filter of a resize along one axis: which source pixels make each output pixel, and with what
-// fixed-point weights. Only this file's source knows the filter's shape.
+// fixed-point weights. Only this file's source knows the filter's shape. Weights are unsigned: a
+// filter with negative lobes also needs a signed blend in resample_kernels.cc.
 #pragma once
 
 #include <cstdint>
