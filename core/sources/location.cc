@@ -9,12 +9,13 @@
 namespace feedline {
 
 absl::StatusOr<Listing> Listing::Of(const Storage& storage, const std::string& folder,
-                                    IndexProgress& progress) {
+                                    IndexProgress& progress,
+                                    absl::FunctionRef<bool(absl::string_view name)> wanted) {
   Listing listing;
   FL_RETURN_IF_ERROR(progress.Advance());
   FL_RETURN_IF_ERROR(
       storage.List(folder, [&](absl::string_view name, const absl::StatusOr<FileInfo>& info) {
-        if (!IsClutter(name)) {
+        if (!IsClutter(name) && wanted(name)) {
           if (!info.ok()) return WithContext(info.status(), Quoted(name));
           listing.Add(name, *info);
         }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/sources/index_progress.h"
 #include "core/storage/storage.h"
@@ -21,9 +22,12 @@ struct Entry {
 // Entries with the memory of their names, which goes back to the system in a few large blocks.
 class Listing {
  public:
-  // A folder's entries in NameLess order, without clutter.
-  static absl::StatusOr<Listing> Of(const Storage& storage, const std::string& folder,
-                                    IndexProgress& progress);
+  // A folder's entries in NameLess order, without clutter and those not `wanted`.
+  static absl::StatusOr<Listing> Of(
+      const Storage& storage, const std::string& folder, IndexProgress& progress,
+      absl::FunctionRef<bool(absl::string_view name)> wanted = [](absl::string_view) {
+        return true;
+      });
 
   void Add(absl::string_view name, const FileInfo& info);
 

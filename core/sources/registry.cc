@@ -8,7 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "core/sources/file_names.h"
+#include "core/sources/idx.h"
 #include "core/sources/image_folder.h"
+#include "core/sources/npy.h"
 #include "core/storage/local_storage.h"
 
 namespace feedline {
@@ -18,6 +20,8 @@ namespace {
 // the count to beat is known.
 absl::Span<const Format> AllFormats() {
   static const Format kFormats[] = {
+      IdxFormat(),
+      NpyFormat(),
       ImageFolderFormat(),
   };
   return kFormats;
