@@ -1,8 +1,12 @@
-// JPEG, through libjpeg-turbo.
+// JPEG: our own Huffman stage where it applies, and libjpeg-turbo for all else.
+#include <optional>
+#include <utility>
+
 #include "core/image/color_mode.h"
 #include "core/image/formats.h"
 #include "core/image/jpeg_library.h"
 #include "core/image/jpeg_reader.h"
+#include "core/image/jpeg_stage.h"
 #include "core/spec/errors.h"
 
 namespace feedline {
@@ -15,9 +19,12 @@ absl::StatusOr<ImageHeader> ReadJpegHeader(const Buffer& file) {
 }
 
 absl::StatusOr<Image> DecodeJpeg(const StoredRequest& request) {
-  FL_ASSIGN_OR_RETURN(Image image, DecodeJpegWithLibrary(request));
-  if (image.view.channels == 4) return InvertedCmykToRgb(image.view, request.buffers);
-  return image;
+  std::optional<Image> image = DecodeJpegWithStage(request);
+  if (!image.has_value()) {
+    FL_ASSIGN_OR_RETURN(image, DecodeJpegWithLibrary(request));
+  }
+  if (image->view.channels == 4) return InvertedCmykToRgb(image->view, request.buffers);
+  return *std::move(image);
 }
 
 }  // namespace feedline
