@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -115,6 +116,10 @@ class PrefetchQueue {
   }
 
  private:
+  // Waking the producer costs the consumer several microseconds. So after a wait shorter than this,
+  // the producer naps: it is woken only once half the queue is free, or else by its own timer.
+  static constexpr Duration kNap = std::chrono::milliseconds(1);
+
   enum class Action { kProduce, kRewind, kStop };
 
   struct Step {
@@ -146,8 +151,9 @@ class PrefetchQueue {
     Cell cell = std::move(cells_.front().cell);
     bytes_ -= cells_.front().bytes;
     cells_.pop_front();
-    const bool wake = producer_wait_.running() && HasRoom();
-    if (wake) producer_wait_.Stop();
+    if (HasRoom()) producer_wait_.Stop();
+    const bool wake = wake_at_cells_ && cells_.size() <= *wake_at_cells_ && HasRoom();
+    if (wake) wake_at_cells_.reset();
     mutex_.Unlock();
     if (wake) has_step_.NotifyOne();
     return cell;
@@ -179,9 +185,22 @@ class PrefetchQueue {
         producer_wait_.Stop();
         return {*action, generation_};
       }
-      if (!end_ && !HasRoom()) producer_wait_.Start();
-      has_step_.Wait(mutex_);
+      if (!end_ && !HasRoom()) {
+        AwaitRoom();
+      } else {
+        has_step_.Wait(mutex_);
+      }
     }
+  }
+
+  void AwaitRoom() FL_REQUIRES(mutex_) {
+    producer_wait_.Start();
+    const bool nap = waits_are_short_ && cells_.size() > 2;
+    const Deadline nap_end = Clock::now() + kNap;
+    wake_at_cells_ = nap ? cells_.size() / 2 : cells_.size();
+    has_step_.WaitUntil(mutex_, nap ? nap_end : kNever);
+    wake_at_cells_.reset();
+    waits_are_short_ = Clock::now() < nap_end;
   }
 
   Filled Produce() FL_EXCLUDES(mutex_) {
@@ -242,8 +261,9 @@ class PrefetchQueue {
   uint64_t rewound_ FL_GUARDED_BY(mutex_) = 0;     // Resets that the producer has carried out.
   int interrupting_ FL_GUARDED_BY(mutex_) = 0;     // Resets whose Interrupt has yet to return.
   bool stopped_ FL_GUARDED_BY(mutex_) = false;
-  // Each runs exactly while its side needs waking.
-  Stopwatch consumer_wait_ FL_GUARDED_BY(mutex_);
+  std::optional<size_t> wake_at_cells_ FL_GUARDED_BY(mutex_);  // While the producer awaits room.
+  bool waits_are_short_ FL_GUARDED_BY(mutex_) = false;
+  Stopwatch consumer_wait_ FL_GUARDED_BY(mutex_);  // Runs exactly while a consumer needs waking.
   Stopwatch producer_wait_ FL_GUARDED_BY(mutex_);
 };
 

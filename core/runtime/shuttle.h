@@ -9,11 +9,13 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <optional>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -35,6 +37,11 @@ class Shuttle {
 
   explicit Shuttle(size_t capacity) : capacity_(capacity) {}
 
+  // A call whose effect has been seen may still be sending its wakeup.
+  ~Shuttle() {
+    while (unsent_wakeups_.load(std::memory_order_acquire) > 0) std::this_thread::yield();
+  }
+
   // Lowering it drops nothing: pushes wait until enough results have been popped.
   void SetCapacity(size_t capacity) {
     MutexLock lock(mutex_);
@@ -44,20 +51,24 @@ class Shuttle {
 
   // False when full or closed.
   bool TryPushJob(Job job) {
+    Wakeup wakeup(*this);
     MutexLock lock(mutex_);
     if (closed_ || Full()) return false;
     Enqueue(std::move(job));
+    wakeup.Set(has_job_);
     return true;
   }
 
   // Waits for room. Fails with kDeadlineExceeded, or kCancelled once closed.
   absl::Status PushJob(Job job, Deadline deadline = kNever) {
+    Wakeup wakeup(*this);
     MutexLock lock(mutex_);
     while (!closed_ && Full() && has_room_.WaitUntil(mutex_, deadline)) {
     }
     if (closed_) return Closed();
     if (Full()) return absl::DeadlineExceededError("timed out waiting for room for a job");
     Enqueue(std::move(job));
+    wakeup.Set(has_job_);
     return absl::OkStatus();
   }
 
@@ -80,10 +91,11 @@ class Shuttle {
   // Never blocks. The result is dropped if a Drain or Abandon came since the job was popped.
   void PushResult(Ticket ticket, Result result) {
     {
+      Wakeup wakeup(*this);
       MutexLock lock(mutex_);
       if (Slot* slot = FindStarted(ticket)) {
         slot->result.emplace(std::move(result));
-        if (slot == &slots_.front()) has_result_.NotifyOne();
+        if (slot == &slots_.front()) wakeup.Set(has_result_);
         return;
       }
     }
@@ -167,6 +179,29 @@ class Shuttle {
     std::optional<Result> result;
   };
 
+  // Notifies when destroyed. Declared before the lock, it spares the woken thread a wait for that.
+  class Wakeup {
+   public:
+    explicit Wakeup(Shuttle& shuttle) : unsent_(shuttle.unsent_wakeups_) {}
+    Wakeup(const Wakeup&) = delete;
+    Wakeup& operator=(const Wakeup&) = delete;
+
+    ~Wakeup() {
+      if (!condition_) return;
+      condition_->NotifyOne();
+      unsent_.fetch_sub(1, std::memory_order_release);
+    }
+
+    void Set(CondVar& condition) {
+      condition_ = &condition;
+      unsent_.fetch_add(1, std::memory_order_relaxed);
+    }
+
+   private:
+    std::atomic<int>& unsent_;
+    CondVar* condition_ = nullptr;
+  };
+
   static absl::Status Closed() { return absl::CancelledError("the shuttle is closed"); }
 
   template <class Items>
@@ -196,7 +231,6 @@ class Shuttle {
   void Enqueue(Job job) FL_REQUIRES(mutex_) {
     slots_.emplace_back().ticket = next_ticket_;
     queued_.push_back({next_ticket_++, std::move(job)});
-    has_job_.NotifyOne();
   }
 
   Claim Dequeue() FL_REQUIRES(mutex_) {
@@ -250,6 +284,7 @@ class Shuttle {
   CondVar has_job_;
   CondVar has_result_;
   CondVar drained_;
+  std::atomic<int> unsent_wakeups_ = 0;
   size_t capacity_ FL_GUARDED_BY(mutex_);
   Ticket next_ticket_ FL_GUARDED_BY(mutex_) = 0;
   std::deque<Claim> queued_ FL_GUARDED_BY(mutex_);   // By ticket.

@@ -147,6 +147,14 @@ TEST_F(PrefetchIteratorTest, IsBoundedInCellsAndAdjustable) {
   EXPECT_EQ(producer_->entered.count(), 5);
 }
 
+TEST_F(PrefetchIteratorTest, RefillsAfterAQuickConsumerPauses) {
+  Start(kEndless, {.cells = 8});
+  for (int round = 0; round < 20; ++round) {
+    WaitFor([&] { return iterator_->stats().cells == 8; });
+    ASSERT_OK(iterator_->Next());
+  }
+}
+
 TEST_F(PrefetchIteratorTest, IsBoundedInBytes) {
   Start(kEndless, {.cells = 100, .bytes = 3 * kItemBytes + 50});
   EXPECT_EQ(AwaitFull().bytes, 3 * kItemBytes);

@@ -204,6 +204,16 @@ TEST(Shuttle, DestroysWhatItDropsWithNoLockHeld) {
   EXPECT_THAT(seen, ElementsAre(0, 0, 0, 0));
 }
 
+TEST(Shuttle, MayBeDestroyedAsSoonAsTheLastResultIsPopped) {
+  for (int round = 0; round < 200; ++round) {
+    auto shuttle = std::make_unique<Shuttle<int, int>>(1);
+    ASSERT_OK(shuttle->PushJob(0));
+    const std::jthread worker([&s = *shuttle, round] { s.PushResult(s.PopJob()->ticket, round); });
+    EXPECT_EQ(shuttle->PopResult().value(), round);
+    shuttle.reset();
+  }
+}
+
 // Workers that put back a quarter of their jobs.
 class ShuttleStressTest : public ShuttleTest {
  protected:
