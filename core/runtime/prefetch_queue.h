@@ -20,6 +20,7 @@
 #include "core/runtime/prefetch_cell.h"
 #include "core/runtime/prefetch_producer.h"
 #include "core/runtime/stopwatch.h"
+#include "core/runtime/unshared_status.h"
 
 namespace feedline {
 
@@ -143,7 +144,7 @@ class PrefetchQueue {
 
   absl::StatusOr<Cell> TakeAndUnlock() FL_RELEASE(mutex_) {
     if (cells_.empty()) {
-      absl::Status end = *end_;
+      absl::Status end = Unshared(*end_);
       mutex_.Unlock();
       if (!end.ok()) return end;
       return Cell();
@@ -207,7 +208,7 @@ class PrefetchQueue {
     try {
       Cell cell(shelf_);
       const absl::StatusOr<bool> more = producer_->Produce(*cell);
-      if (!more.ok() || !*more) return {.status = more.status()};
+      if (!more.ok() || !*more) return {.status = Unshared(more.status())};
       const size_t bytes = producer_->Bytes(*cell);
       return {std::move(cell), bytes};
     } catch (...) {

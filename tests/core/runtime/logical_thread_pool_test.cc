@@ -141,7 +141,8 @@ TEST(LogicalThreadPool, DestructorWaitsForWorkThatWorkSchedules) {
   {
     LogicalThreadPool pool;
     link = [&] {
-      if (++links < 20) EXPECT_OK(pool.Schedule(link));
+      if (++links == 20) return;
+      EXPECT_OK(pool.Schedule(link));
     };
     ASSERT_OK_AND_ASSIGN(outlives_pool, pool.StartThread("t", link));
   }

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/cord.h"
 #include "tests/core/runtime/waiting.h"
 #include "tests/support/status_matchers.h"
 
@@ -210,9 +211,11 @@ TEST_F(PrefetchIteratorTest, ACellOutlivesTheIteratorAndItsProducer) {
 }
 
 TEST_F(PrefetchIteratorTest, AnErrorComesInOrderAndAResetClearsIt) {
+  absl::Status error = absl::DataLossError("torn");
+  error.SetPayload("kind", absl::Cord("a bad sample"));
   int next = 0;
   const auto produce = [&](Item& item) -> absl::StatusOr<bool> {
-    if (next == 2) return absl::DataLossError("torn");
+    if (next == 2) return error;
     item.index = next++;
     return true;
   };
@@ -220,8 +223,8 @@ TEST_F(PrefetchIteratorTest, AnErrorComesInOrderAndAResetClearsIt) {
   for (int epoch = 0; epoch < 2; ++epoch) {
     EXPECT_EQ(iterator->Next().value()->index, 0);
     EXPECT_EQ(iterator->Next().value()->index, 1);
-    EXPECT_TRUE(FailsWith(iterator->Next(), StatusCode::kDataLoss, "torn"));
-    EXPECT_TRUE(FailsWith(iterator->Advance(), StatusCode::kDataLoss, "torn"));
+    EXPECT_EQ(iterator->Next().status(), error);
+    EXPECT_EQ(iterator->Advance().status(), error);
     iterator->BeforeFirst();
   }
 }
@@ -345,7 +348,7 @@ TEST_F(PrefetchIteratorTest, NoEarlierCellFollowsAResetFromAnyThread) {
       iterator_->SetCapacity({.cells = random() % 5});
       for (auto reads = random() % 8; reads > 0; --reads) {
         ASSERT_OK_AND_ASSIGN(const auto cell, iterator_->Next());
-        if (cell) EXPECT_GT(cell->epoch, before) << "seed " << seed;
+        EXPECT_TRUE(!cell || cell->epoch > before) << "seed " << seed;
       }
     }
   };

@@ -1,7 +1,10 @@
 #include "core/runtime/work_stealing_pool.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <new>
 #include <random>
 #include <stdexcept>
@@ -115,6 +118,30 @@ TEST(WorkStealingPool, SmallCallsRunInOrderOnTheCaller) {
   };
   ASSERT_OK(pool.ParallelFor(4, record, {.min_parallel = 5, .caller_share = 0}));
   EXPECT_THAT(order, ElementsAre(0, 1, 2, 3));
+}
+
+// While the default stack is larger than the address space, no thread can start.
+std::unique_ptr<WorkStealingPool> PoolWithNoThreads() {
+  pthread_attr_t attributes;
+  pthread_getattr_default_np(&attributes);
+  size_t usual = 0;
+  pthread_attr_getstacksize(&attributes, &usual);
+  const auto set_default_stack = [&](size_t bytes) {
+    pthread_attr_setstacksize(&attributes, bytes);
+    pthread_setattr_default_np(&attributes);
+  };
+  set_default_stack(size_t{1} << 60);
+  auto pool = std::make_unique<WorkStealingPool>(2);
+  set_default_stack(usual);
+  pthread_attr_destroy(&attributes);
+  return pool;
+}
+
+TEST(WorkStealingPool, CallersDoTheWorkIfNoThreadCanStart) {
+  std::vector<std::thread::id> ids(10);
+  const auto record = [&](int, int64_t i) { ids[i] = std::this_thread::get_id(); };
+  ASSERT_OK(PoolWithNoThreads()->ParallelFor(10, record, {.caller_share = 0}));
+  EXPECT_THAT(ids, Each(std::this_thread::get_id()));
 }
 
 TEST(WorkStealingPool, AnInlineCallWaitsForAWorker) {
