@@ -34,6 +34,8 @@ struct Value {
 
   // As a user would type it in Python.
   std::string Text() const;
+
+  bool operator==(const Value&) const = default;
 };
 
 using Arguments = std::map<std::string, Value, std::less<>>;

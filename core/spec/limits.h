@@ -14,6 +14,7 @@ inline constexpr int64_t kMaxBatchSize = int64_t{1} << 20;
 inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
 inline constexpr int64_t kMaxEpoch = int64_t{1} << 53;
 inline constexpr int64_t kMaxOps = 256;
+inline constexpr int64_t kMaxStepsRequested = int64_t{1} << 16;
 // For a file that has to be held in memory whole, such as a compressed one.
 inline constexpr int64_t kMaxResidentBytes = int64_t{8} << 30;
 

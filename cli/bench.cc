@@ -1,0 +1,96 @@
+// bench: times whole epochs through the C++ client.
+
+#include <unistd.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "cli/connect.h"
+#include "client/remote_loader.h"
+#include "core/spec/errors.h"
+
+namespace feedline::cli {
+namespace {
+
+struct Timing {
+  int64_t samples = 0;
+  int64_t bytes = 0;
+  double seconds = 0;
+};
+
+// One line on a terminal's standard error, which it erases when it goes.
+class ProgressBar {
+ public:
+  ProgressBar(std::string label, int64_t total) : label_(std::move(label)), total_(total) {}
+  ~ProgressBar() {
+    if (visible_) std::cerr << "\r\033[K" << std::flush;
+  }
+
+  void Show(const Timing& timing) {
+    if (!visible_ || timing.seconds < next_) return;
+    next_ = timing.seconds + 0.1;
+    constexpr int kWidth = 30;
+    const size_t filled = kWidth * timing.samples / total_;
+    std::cerr << absl::StrFormat("\r\033[K%s [%-*s] %d/%d, %.0f samples/s", label_, kWidth,
+                                 std::string(filled, '#'), timing.samples, total_,
+                                 timing.samples / timing.seconds)
+              << std::flush;
+  }
+
+ private:
+  const std::string label_;
+  const int64_t total_;
+  const bool visible_ = isatty(STDERR_FILENO) != 0;
+  double next_ = 0;
+};
+
+absl::StatusOr<Timing> TimeEpoch(const std::shared_ptr<RemoteLoader>& loader) {
+  ProgressBar bar(absl::StrCat("epoch ", loader->epoch()), loader->info().num_samples);
+  Timing timing;
+  const Deadline start = Clock::now();
+  for (RemoteLoader::Pass pass(loader);;) {
+    FL_ASSIGN_OR_RETURN(const std::optional<Batch> batch, pass.Next());
+    if (!batch) return timing;
+    timing.samples += batch->size;
+    timing.bytes += batch->bytes();
+    timing.seconds = ToSeconds(Clock::now() - start);
+    bar.Show(timing);
+  }
+}
+
+}  // namespace
+
+absl::Status Bench(const ClientFlags& flags, const BenchFlags& bench) {
+  FL_ASSIGN_OR_RETURN(const auto client, Connect(flags));
+  JobSpec job = PlainJob(flags);
+  FL_ASSIGN_OR_RETURN(const DatasetInfo info, client->Describe(job, Client::Wait::kNo));
+  job.split.batch_size = bench.batch_size;
+  job.pipeline.shuffle = true;
+  for (const Field& field : info.schema) {
+    if (field.kind != FieldKind::kEncodedImage) continue;
+    job.pipeline.ops[field.name] = {{"RandomResizedCrop", {{"size", bench.size}}},
+                                    {"RandomHorizontalFlip"}};
+  }
+  FL_ASSIGN_OR_RETURN(const auto loader, RemoteLoader::Open(client, job));
+
+  nlohmann::ordered_json epochs;
+  for (int epoch = 0; epoch < bench.epochs; ++epoch) {
+    FL_ASSIGN_OR_RETURN(const Timing timing, TimeEpoch(loader));
+    const double rate = timing.samples / timing.seconds;
+    epochs.push_back({{"epoch", epoch},
+                      {"samples", timing.samples},
+                      {"bytes", timing.bytes},
+                      {"seconds", timing.seconds},
+                      {"samples_per_second", rate}});
+    if (flags.json) continue;
+    std::cout << absl::StrFormat("epoch %d: %d samples in %.2f s, %.0f samples/s, %.0f MB/s\n",
+                                 epoch, timing.samples, timing.seconds, rate,
+                                 timing.bytes / timing.seconds / 1e6)
+              << std::flush;
+  }
+  if (flags.json) std::cout << epochs << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace feedline::cli

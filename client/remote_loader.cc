@@ -1,0 +1,176 @@
+#include "client/remote_loader.h"
+
+#include <utility>
+
+#include "client/step_fetcher.h"
+#include "core/sampling/rng.h"
+#include "core/spec/errors.h"
+#include "proto/convert.h"
+
+namespace feedline {
+namespace {
+
+v1::Open OpenRequest(const JobSpec& job, const DatasetInfo& info) {
+  v1::Open open;
+  *open.mutable_pipeline() = ToProto(job);
+  open.set_on_demand(true);
+  open.set_accept_widening(true);
+  open.set_fingerprint(info.fingerprint);
+  open.set_order_version(kOrderVersion);
+  return open;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<RemoteLoader>> RemoteLoader::Open(
+    std::shared_ptr<const Client> client, const JobSpec& job) {
+  FL_RETURN_IF_ERROR(CheckSplit(job.split));
+  FL_ASSIGN_OR_RETURN(DatasetInfo info, client->Describe(job));
+  FL_ASSIGN_OR_RETURN(const EpochPlan first, EpochPlan::Create(info.num_samples, job.split));
+  return std::shared_ptr<RemoteLoader>(
+      new RemoteLoader(std::move(client), job, std::move(info), first));
+}
+
+RemoteLoader::RemoteLoader(std::shared_ptr<const Client> client, const JobSpec& job,
+                           DatasetInfo info, const EpochPlan& first_epoch)
+    : info_(std::move(info)),
+      order_{info_.fingerprint, info_.num_samples, job.pipeline.shuffle, job.pipeline.seed},
+      first_epoch_(first_epoch),
+      options_(client->options()),
+      fetcher_(std::make_unique<StepFetcher>(std::move(client), OpenRequest(job, info_))),
+      tracker_(first_epoch) {}
+
+RemoteLoader::~RemoteLoader() = default;
+
+int64_t RemoteLoader::epoch() const {
+  MutexLock lock(mutex_);
+  return tracker_.epoch();
+}
+
+int64_t RemoteLoader::steps_remaining() const {
+  MutexLock lock(mutex_);
+  return tracker_.steps_remaining();
+}
+
+RemoteLoader::Stats RemoteLoader::stats() const {
+  MutexLock lock(mutex_);
+  return stats_;
+}
+
+absl::Status RemoteLoader::SetEpoch(int64_t epoch) {
+  MutexLock lock(mutex_);
+  return tracker_.SetEpoch(epoch);
+}
+
+absl::StatusOr<std::string> RemoteLoader::State(int64_t unconsumed) const {
+  MutexLock lock(mutex_);
+  FL_ASSIGN_OR_RETURN(const Cursor cursor, tracker_.Checkpoint(unconsumed));
+  return SaveState(order_, cursor);
+}
+
+absl::StatusOr<int64_t> RemoteLoader::Restore(absl::string_view state) {
+  FL_ASSIGN_OR_RETURN(const Cursor cursor, LoadState(order_, state));
+  MutexLock lock(mutex_);
+  FL_RETURN_IF_ERROR(tracker_.Restore(cursor));
+  return tracker_.next().left_over();
+}
+
+absl::StatusOr<RemoteLoader::Pass> RemoteLoader::Iterate(std::shared_ptr<RemoteLoader> loader,
+                                                         int64_t epoch, int64_t start_step) {
+  FL_ASSIGN_OR_RETURN(const EpochPlan plan, loader->first_epoch_.FromStep(epoch, start_step));
+  Pass pass(std::move(loader));
+  pass.place_ = {plan};
+  pass.tracked_ = false;
+  MutexLock lock(pass.loader_->mutex_);
+  pass.drains_ = pass.loader_->drains_;
+  return pass;
+}
+
+absl::StatusOr<Batch> RemoteLoader::BatchAt(std::shared_ptr<RemoteLoader> loader, int64_t epoch,
+                                            int64_t step) {
+  if (step == loader->steps()) {
+    return InvalidPipeline("there is no step ", step, " in an epoch of ", step, " steps");
+  }
+  FL_ASSIGN_OR_RETURN(Pass pass, Iterate(std::move(loader), epoch, step));
+  pass.single_ = true;
+  FL_ASSIGN_OR_RETURN(std::optional<Batch> batch, pass.Next());
+  if (!batch) return Unavailable("the loader was drained meanwhile");
+  return *std::move(batch);
+}
+
+void RemoteLoader::Drain() {
+  {
+    MutexLock lock(mutex_);
+    tracker_.Suspend();
+    ++drains_;
+  }
+  MutexLock lock(fetch_mutex_);
+  if (fetcher_ != nullptr) fetcher_->Disconnect();
+}
+
+void RemoteLoader::Close() {
+  Drain();
+  MutexLock lock(fetch_mutex_);
+  fetcher_.reset();
+}
+
+std::optional<absl::StatusOr<Batch>> RemoteLoader::Poll(const Pass& pass, Deadline since) {
+  using Ahead = StepFetcher::Ahead;
+  const Ahead ahead = pass.tracked_  ? Ahead::kLaterEpochs
+                      : pass.single_ ? Ahead::kNothing
+                                     : Ahead::kRestOfEpoch;
+  MutexLock fetching(fetch_mutex_);
+  if (fetcher_ == nullptr) return absl::InternalError("the loader is closed");
+  auto batch = fetcher_->Poll(pass.place_->plan, pass.place_->taken, ahead, since);
+  if (batch && batch->ok()) {
+    MutexLock lock(mutex_);
+    ++stats_.batches;
+    stats_.samples += pass.place_->plan.StepAt(pass.place_->taken).count;
+    stats_.bytes += (*batch)->bytes();
+    stats_.waited += Clock::now() - since;
+    stats_.prefetch_depth = fetcher_->depth();
+    stats_.reconnects = fetcher_->reconnects();
+  }
+  return batch;
+}
+
+bool RemoteLoader::Pass::Current(bool advance) {
+  MutexLock lock(loader_->mutex_);
+  if (!place_) {
+    place_ = loader_->tracker_.Begin();
+    drains_ = loader_->drains_;
+  }
+  if (drains_ != loader_->drains_) return false;
+  if (advance && tracked_) loader_->tracker_.Advance(*place_);
+  if (advance && !tracked_) ++place_->taken;
+  return true;
+}
+
+absl::StatusOr<std::optional<Batch>> RemoteLoader::Pass::Next() {
+  FL_RETURN_IF_ERROR(Client::CheckNotForked());
+  const Deadline since = Clock::now();
+  while (loader_ != nullptr && Current(/*advance=*/std::exchange(skip_, false)) &&
+         place_->taken < place_->plan.steps()) {
+    std::optional<absl::StatusOr<Batch>> batch = loader_->Poll(*this, since);
+    if (!batch) {
+      const auto interrupted = loader_->options_.interrupted;
+      if (interrupted && interrupted()) return absl::CancelledError("interrupted");
+    } else if (!batch->ok()) {
+      skip_ = absl::IsDataLoss(batch->status());
+      return batch->status();
+    } else if (Current(/*advance=*/true)) {
+      return **std::move(batch);
+    }
+  }
+  End();
+  return std::nullopt;
+}
+
+void RemoteLoader::Pass::End() {
+  const std::shared_ptr<RemoteLoader> loader = std::move(loader_);
+  if (loader == nullptr || !place_ || !tracked_) return;
+  MutexLock lock(loader->mutex_);
+  loader->tracker_.End(*place_);
+}
+
+}  // namespace feedline

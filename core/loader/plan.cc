@@ -1,0 +1,111 @@
+#include "core/loader/plan.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "core/sampling/epoch_plan.h"
+#include "core/spec/errors.h"
+#include "core/spec/limits.h"
+
+namespace feedline {
+namespace {
+
+constexpr int64_t kTypicalPhotoBytes = 150'000;
+
+bool IsAdded(absl::string_view name) { return name == kIndexField || name == kValidField; }
+
+absl::Status CheckExists(const Schema& schema, absl::string_view argument,
+                         const std::string& name) {
+  if (FindField(schema, name) != nullptr) return absl::OkStatus();
+  const auto append = [](std::string* out, const Field& field) { out->append(Quoted(field.name)); };
+  return InvalidPipeline(argument, " names the field ", Quoted(name), ", but the dataset has only ",
+                         absl::StrJoin(schema, ", ", append));
+}
+
+bool IsSelected(const Pipeline& pipeline, const std::string& name) {
+  return pipeline.fields.empty() || std::ranges::count(pipeline.fields, name) > 0;
+}
+
+absl::Status CheckNames(const Schema& schema, const Pipeline& pipeline) {
+  for (const std::string& name : pipeline.fields) {
+    FL_RETURN_IF_ERROR(CheckExists(schema, "fields", name));
+  }
+  for (const auto& [name, stack] : pipeline.stack_by_field) {
+    FL_RETURN_IF_ERROR(CheckExists(schema, "stack", name));
+  }
+  int64_t count = 0;
+  for (const auto& [name, ops] : pipeline.ops) {
+    FL_RETURN_IF_ERROR(CheckExists(schema, "ops", name));
+    if (!IsSelected(pipeline, name)) {
+      return InvalidPipeline("ops names the field ", Quoted(name),
+                             ", which fields leaves out. Add it there, or drop its ops");
+    }
+    count += std::ssize(ops);
+  }
+  if (count <= kMaxOps) return absl::OkStatus();
+  return LimitExceeded("the pipeline has ", count, " ops, and the limit is ", kMaxOps);
+}
+
+absl::Status CheckSizes(const Plan& plan, int64_t batch_size) {
+  double sample_bytes = 0;
+  for (const ColumnPlan& column : plan.columns) {
+    sample_bytes += std::max(column.chain.output().fixed_bytes().value_or(0),
+                             column.input.fixed_bytes().value_or(0));
+  }
+  if (sample_bytes > kMaxSampleBytes) {
+    return LimitExceeded("a sample would take ", sample_bytes, " bytes, and the limit is ",
+                         kMaxSampleBytes);
+  }
+  const int64_t batch_bytes = static_cast<int64_t>(sample_bytes) * batch_size;
+  if (batch_bytes <= kMaxBatchBytes) return absl::OkStatus();
+  return LimitExceeded("a batch would take ", batch_bytes, " bytes, and the limit is ",
+                       kMaxBatchBytes, ". Lower batch_size");
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> Plan::Create(const Dataset& dataset, const Pipeline& pipeline,
+                                  const Split& split, bool leave_widening) {
+  const Schema& schema = dataset.info().schema;
+  FL_RETURN_IF_ERROR(CheckSplit(split));
+  FL_RETURN_IF_ERROR(CheckNames(schema, pipeline));
+
+  Plan plan{.with_index = pipeline.with_index, .with_mask = split.remainder == Remainder::kPad};
+  for (const Field& field : schema) {
+    if (!IsSelected(pipeline, field.name)) continue;
+    if (IsAdded(field.name)) {
+      return InvalidPipeline("the name ", Quoted(field.name),
+                             " is the loader's own. Rename that field, or leave it out of fields");
+    }
+    absl::Span<const OpSpec> specs;
+    if (const auto ops = pipeline.ops.find(field.name); ops != pipeline.ops.end()) {
+      specs = ops->second;
+    }
+    auto chain = OpChain::Compile(field, specs, {pipeline.layout, leave_widening});
+    FL_RETURN_IF_ERROR(WithContext(chain.status(), "ops of " + Quoted(field.name)));
+    const bool stacked = pipeline.Stacks(field.name) && !IsVariableLength(chain->output().dtype);
+    plan.columns.push_back({field, *std::move(chain), stacked, dataset.CanGather(field)});
+  }
+  FL_RETURN_IF_ERROR(CheckSizes(plan, split.batch_size));
+  return plan;
+}
+
+Schema Plan::OutputSchema() const {
+  Schema schema;
+  for (const ColumnPlan& column : columns) schema.push_back(column.chain.output());
+  if (with_index) schema.push_back({kIndexField, DType::kInt64});
+  if (with_mask) schema.push_back({kValidField, DType::kBool});
+  return schema;
+}
+
+int64_t Plan::EstimateSampleBytes() const {
+  int64_t bytes = with_index ? sizeof(int64_t) : 0;
+  for (const ColumnPlan& column : columns) {
+    Field written = column.chain.output();
+    written.dtype = column.chain.written_dtype();
+    bytes += written.fixed_bytes().value_or(kTypicalPhotoBytes);
+  }
+  return std::max<int64_t>(bytes, 1);
+}
+
+}  // namespace feedline

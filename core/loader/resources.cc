@@ -1,0 +1,16 @@
+#include "core/loader/resources.h"
+
+#include <algorithm>
+
+#include "core/runtime/system_limits.h"
+
+namespace feedline {
+
+Resources::Resources(const Options& options)
+    : memory(options.memory > 0 ? options.memory : MemoryLimit() / 2),
+      buffers(std::min(memory / 16, int64_t{1} << 30)),
+      cache({.pixels = options.cache_bytes.value_or(memory / 2), .notes = memory / 8}),
+      cpu(options.threads),
+      threads("feedline") {}
+
+}  // namespace feedline

@@ -1,0 +1,89 @@
+// Turns wanted steps into batches, several at a time, and hands them on in order.
+//
+// Steps travel through a shuttle as jobs, each on a logical thread. A job is one step, or a run of
+// them where batches are so small that waking a thread would cost more than making one. It is the
+// producer of a DataLoader's prefetch iterator. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/loader/batch_maker.h"
+#include "core/runtime/prefetch_producer.h"
+#include "core/runtime/shuttle.h"
+#include "core/sampling/epoch_plan.h"
+
+namespace feedline {
+
+struct StepResult {
+  Step step;
+  absl::StatusOr<Batch> batch;
+};
+using StepResults = std::vector<StepResult>;
+
+// How much a loader has under way.
+struct Depth {
+  static Depth For(const BatchMaker& maker);
+
+  int64_t batch_bytes = 0;  // An estimate.
+  int64_t steps_per_job = 1;
+  int64_t jobs = 1;
+};
+
+class StepRunner : public PrefetchProducer<StepResults> {
+ public:
+  // With no workers in the maker's config, Produce does the work itself.
+  StepRunner(const BatchMaker& maker, Depth depth);
+  // Waits for the jobs that have started.
+  ~StepRunner() override;
+
+  // Wants all of the plan's steps, and then no more.
+  void Follow(const EpochPlan& plan) FL_EXCLUDES(mutex_);
+  void Add(absl::Span<const Step> steps) FL_EXCLUDES(mutex_);
+  // No more will be added: Produce ends after those that were.
+  void End() FL_EXCLUDES(mutex_);
+  // The same, but only after the steps that have started.
+  void EndEarly() FL_EXCLUDES(mutex_);
+
+  absl::StatusOr<bool> Produce(StepResults& results) override FL_EXCLUDES(mutex_);
+  // Forgets all steps. After BeforeFirst, the runner waits for new ones.
+  void Interrupt() override FL_EXCLUDES(mutex_);
+  void BeforeFirst() override FL_EXCLUDES(mutex_);
+  size_t Bytes(const StepResults& results) const override;
+  void Clear(StepResults& results) override { results.clear(); }
+
+  int64_t jobs_in_flight() const { return shuttle_.in_flight(); }
+
+ private:
+  struct Job {
+    std::vector<Step> steps;
+    std::shared_ptr<const std::atomic<bool>> cancelled;
+  };
+
+  std::optional<Job> NextJob() FL_REQUIRES(mutex_);
+  void StartJobs() FL_REQUIRES(mutex_);
+  void Work() FL_EXCLUDES(mutex_);
+  StepResults Run(const Job& job) const;
+  absl::StatusOr<bool> ProduceInline(StepResults& results) FL_EXCLUDES(mutex_);
+
+  const BatchMaker& maker_;
+  const Depth depth_;
+  const bool inline_;
+  Shuttle<Job, StepResults> shuttle_;
+
+  Mutex mutex_;
+  CondVar changed_;
+  std::optional<EpochPlan> plan_ FL_GUARDED_BY(mutex_);
+  int64_t next_step_ FL_GUARDED_BY(mutex_) = 0;  // Of the plan.
+  std::deque<Step> added_ FL_GUARDED_BY(mutex_);
+  bool ended_ FL_GUARDED_BY(mutex_) = false;
+  int workers_ FL_GUARDED_BY(mutex_) = 0;
+  // Shared with the jobs since the last reset. Set from Interrupt until BeforeFirst replaces it.
+  std::shared_ptr<std::atomic<bool>> cancelled_ FL_GUARDED_BY(mutex_);
+};
+
+}  // namespace feedline

@@ -1,0 +1,125 @@
+#include "core/sampling/epoch_plan.h"
+
+#include <algorithm>
+
+#include "core/spec/errors.h"
+#include "core/spec/limits.h"
+
+namespace feedline {
+
+absl::Status CheckSplit(const Split& split) {
+  if (split.batch_size < 1) {
+    return InvalidPipeline("batch_size must be at least 1, not ", split.batch_size);
+  }
+  if (split.batch_size > kMaxBatchSize) {
+    return LimitExceeded("batch_size is ", split.batch_size, ", and the limit is ", kMaxBatchSize);
+  }
+  if (split.world_size < 1 || split.world_size > kMaxWorldSize) {
+    return InvalidPipeline("world_size must be from 1 to ", kMaxWorldSize, ", not ",
+                           split.world_size);
+  }
+  if (split.rank < 0 || split.rank >= split.world_size) {
+    return InvalidPipeline("rank must be from 0 to ", split.world_size - 1, " with world_size ",
+                           split.world_size, ", not ", split.rank);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<EpochPlan> EpochPlan::Create(int64_t epoch_size, const Split& split) {
+  FL_RETURN_IF_ERROR(CheckSplit(split));
+  if (epoch_size < 1) return NotFound("the dataset has no samples");
+  const EpochPlan plan(epoch_size, split, {});
+  const std::string job = absl::StrCat(epoch_size, " samples, world_size ", split.world_size,
+                                       " and batch_size ", split.batch_size);
+  if (plan.left_over_ > 0) {
+    return InvalidPipeline("with ", job,
+                           ", a rank would have no sample in the last step. Choose "
+                           "remainder=\"pad\" (a mask marks the filler), \"drop\" (full batches "
+                           "only) or \"uneven\" (step counts differ)");
+  }
+  if (plan.job_steps_ == 0) {
+    return InvalidPipeline("with ", job,
+                           ", remainder=\"drop\" leaves no batch. Lower batch_size, or choose "
+                           "remainder=\"keep\" or \"pad\"");
+  }
+  return plan;
+}
+
+absl::StatusOr<EpochPlan> EpochPlan::From(Cursor start) const {
+  if (start.epoch < 0 || start.epoch > kMaxEpoch) {
+    return InvalidPipeline("epoch must be from 0 to ", kMaxEpoch, ", not ", start.epoch);
+  }
+  if (start.position < 0 || start.position > epoch_size_) {
+    return InvalidPipeline("position must be from 0 to ", epoch_size_, ", not ", start.position);
+  }
+  return EpochPlan(epoch_size_, split_, start);
+}
+
+absl::StatusOr<EpochPlan> EpochPlan::FromStep(int64_t epoch, int64_t step) const {
+  FL_ASSIGN_OR_RETURN(const EpochPlan whole, From({epoch, 0}));
+  if (step < 0 || step > whole.steps_) {
+    return InvalidPipeline("there is no step ", step, " in an epoch of ", whole.steps_, " steps");
+  }
+  return From({epoch, step < whole.job_steps_ ? whole.FirstOf(step) : epoch_size_});
+}
+
+EpochPlan::EpochPlan(int64_t epoch_size, const Split& split, Cursor start)
+    : epoch_size_(epoch_size), split_(split), start_(start) {
+  const int64_t width = split.world_size * split.batch_size;
+  const int64_t rest = (epoch_size - start.position) % width;
+  full_steps_ = (epoch_size - start.position) / width;
+  if (split.remainder == Remainder::kKeep) {
+    PlanKeptTail(rest);
+  } else if (split.remainder != Remainder::kDrop) {
+    tail_[0] = rest;
+  }
+  job_steps_ = full_steps_ + (tail_[0] > 0) + (tail_[1] > 0);
+  const bool misses_tail =
+      split.remainder == Remainder::kUneven && rest <= split.rank * split.batch_size;
+  steps_ = misses_tail ? full_steps_ : job_steps_;
+}
+
+void EpochPlan::PlanKeptTail(int64_t rest) {
+  const int64_t ranks = split_.world_size;
+  // A batch of one breaks batch normalisation, so a thin tail borrows from the step before it.
+  const bool thin = rest > 0 && ranks > 1 && rest < 2 * ranks;
+  if (thin && full_steps_ > 0 && split_.batch_size > 1) {
+    const int64_t shared = ranks * split_.batch_size + rest;
+    --full_steps_;
+    tail_[1] = shared / 2;
+    tail_[0] = shared - tail_[1];
+  } else if (rest < ranks) {
+    left_over_ = rest;
+  } else {
+    tail_[0] = rest;
+  }
+}
+
+int64_t EpochPlan::FirstOf(int64_t step) const {
+  return start_.position + std::min(step, full_steps_) * split_.world_size * split_.batch_size +
+         (step > full_steps_ ? tail_[0] : 0);
+}
+
+Step EpochPlan::StepAt(int64_t step) const {
+  const auto [batch_size, rank, ranks, remainder] = split_;
+  const int64_t first = FirstOf(step);
+  if (step < full_steps_) return {start_.epoch, first + rank * batch_size, batch_size};
+
+  const int64_t tail = tail_[step - full_steps_];
+  if (remainder == Remainder::kKeep) {
+    const int64_t share = tail / ranks;
+    const int64_t larger = tail % ranks;  // This many ranks take one more.
+    return {start_.epoch, first + rank * share + std::min(rank, larger), share + (rank < larger)};
+  }
+  const int64_t before = std::min(tail, rank * batch_size);
+  const int64_t count = std::min(tail - before, batch_size);
+  return {start_.epoch, first + before, count,
+          remainder == Remainder::kPad ? batch_size - count : 0};
+}
+
+Cursor EpochPlan::CursorAfter(int64_t steps) const {
+  if (steps >= job_steps_) return {start_.epoch + 1, 0};
+  return {start_.epoch, FirstOf(steps)};
+}
+
+}  // namespace feedline

@@ -1,0 +1,47 @@
+#include "server/address.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <memory>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "core/spec/errors.h"
+
+namespace feedline {
+namespace {
+
+bool IsLoopback(const sockaddr& address) {
+  if (address.sa_family == AF_INET) {
+    return ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) >> 24 == 127;
+  }
+  return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
+}
+
+}  // namespace
+
+absl::StatusOr<ListenAddress> ListenAddress::Parse(const std::string& text) {
+  if (text.starts_with("unix:")) return ListenAddress{text};
+  const size_t colon = text.rfind(':');
+  ListenAddress address{text.substr(0, colon)};
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(text.substr(colon + 1), &address.port) || address.port < 0 ||
+      address.port > 65535) {
+    return InvalidPipeline(Quoted(text), " is not an address such as 127.0.0.1:50051");
+  }
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.host, "["), "]"));
+  addrinfo* first = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, nullptr, &first)) {
+    return InvalidPipeline("can't listen on ", Quoted(text), ": ", gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    address.local = address.local && IsLoopback(*each->ai_addr);
+  }
+  return address;
+}
+
+std::string ListenAddress::Text() const { return port < 0 ? host : absl::StrCat(host, ":", port); }
+
+}  // namespace feedline

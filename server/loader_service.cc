@@ -1,0 +1,98 @@
+#include "server/loader_service.h"
+
+#include "core/loader/plan.h"
+#include "core/runtime/exceptions.h"
+#include "core/spec/errors.h"
+#include "proto/convert.h"
+#include "server/stream.h"
+
+namespace feedline {
+namespace {
+
+// Each holds a thread while its dataset is indexed.
+constexpr int kMaxDescribes = 4096;
+
+}  // namespace
+
+LoaderService::Reactor* LoaderService::Reply(Context* context, const absl::Status& status) {
+  Reactor* reactor = context->DefaultReactor();
+  reactor->Finish(ToGrpc(state_.metrics.Report(status)));
+  return reactor;
+}
+
+LoaderService::Reactor* LoaderService::ListDatasets(Context* context,
+                                                    const v1::ListDatasetsRequest* /*request*/,
+                                                    v1::ListDatasetsResponse* response) {
+  for (const Root& root : state_.catalog.roots()) response->add_names(root.name);
+  return Reply(context, absl::OkStatus());
+}
+
+LoaderService::Reactor* LoaderService::Describe(Context* context,
+                                                const v1::DescribeRequest* request,
+                                                v1::DescribeResponse* response) {
+  Reactor* reactor = context->DefaultReactor();
+  const auto finish = [this, reactor](const absl::Status& status) {
+    --describing_;
+    reactor->Finish(ToGrpc(state_.metrics.Report(status)));
+  };
+  const absl::Status scheduled = ++describing_ > kMaxDescribes
+                                     ? Unavailable("too many Describe calls are waiting; try again")
+                                     : state_.resources->threads.Schedule([=, this] {
+                                         finish(DescribeBlocking(*context, *request, *response));
+                                       });
+  if (!scheduled.ok()) finish(scheduled);
+  return reactor;
+}
+
+absl::Status LoaderService::DescribeBlocking(const Context& context,
+                                             const v1::DescribeRequest& request,
+                                             v1::DescribeResponse& response) try {
+  FL_ASSIGN_OR_RETURN(JobSpec job, FromProto(request.pipeline()));
+  if (job.split.batch_size == 0) job.split.batch_size = 1;
+  FL_ASSIGN_OR_RETURN(const auto entry, state_.catalog.Open(job.dataset));
+
+  const Deadline start = Clock::now();
+  std::optional<Catalog::Result> indexed;
+  while (!(indexed = entry->Wait(Clock::now() + std::chrono::milliseconds(50)))) {
+    if (context.IsCancelled()) return absl::CancelledError();
+    if (state_.streams.closed()) return DrainingError();
+    if (request.wait_seconds() > 0 && ToSeconds(Clock::now() - start) > request.wait_seconds()) {
+      response.mutable_indexing()->set_work_done(entry->work_done());
+      return absl::OkStatus();
+    }
+  }
+  FL_ASSIGN_OR_RETURN(const auto dataset, *indexed);
+  FL_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(*dataset, job.pipeline, job.split));
+  DatasetInfo info = dataset->info();
+  info.schema = plan.OutputSchema();
+  *response.mutable_info() = ToProto(info);
+  return absl::OkStatus();
+} catch (...) {
+  return CurrentExceptionStatus();
+}
+
+grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* LoaderService::StreamBatches(
+    Context* context) {
+  return Stream::Start(state_, context->peer());
+}
+
+LoaderService::Reactor* LoaderService::ResetEpoch(Context* context,
+                                                  const v1::ResetEpochRequest* request,
+                                                  v1::ResetEpochResponse* response) {
+  const auto stream = state_.streams.Find(request->stream_id());
+  if (!stream.ok()) return Reply(context, stream.status());
+  const absl::StatusOr<int64_t> generation = (*stream)->Reset(FromProto(request->start()));
+  if (generation.ok()) response->set_generation(*generation);
+  return Reply(context, generation.status());
+}
+
+LoaderService::Reactor* LoaderService::Drain(Context* context, const v1::DrainRequest* request,
+                                             v1::DrainResponse* response) {
+  const auto stream = state_.streams.Find(request->stream_id());
+  if (!stream.ok()) return Reply(context, stream.status());
+  const absl::StatusOr<Cursor> cursor = (*stream)->Drain();
+  if (cursor.ok()) *response->mutable_cursor() = ToProto(*cursor);
+  return Reply(context, cursor.status());
+}
+
+}  // namespace feedline

@@ -1,0 +1,42 @@
+// The Loader service of feedline.proto. Its handlers only translate.
+#pragma once
+
+#include <atomic>
+
+#include "proto/feedline.grpc.pb.h"
+#include "server/state.h"
+
+namespace feedline {
+
+// StreamBatches is raw, since its messages are framed with no copy.
+class LoaderService
+    : public v1::Loader::WithCallbackMethod_ListDatasets<v1::Loader::WithCallbackMethod_Describe<
+          v1::Loader::WithRawCallbackMethod_StreamBatches<v1::Loader::WithCallbackMethod_ResetEpoch<
+              v1::Loader::WithCallbackMethod_Drain<v1::Loader::Service>>>>> {
+ public:
+  explicit LoaderService(ServerState& state) : state_(state) {}
+
+ private:
+  using Context = grpc::CallbackServerContext;
+  using Reactor = grpc::ServerUnaryReactor;
+
+  Reactor* ListDatasets(Context* context, const v1::ListDatasetsRequest* request,
+                        v1::ListDatasetsResponse* response) override;
+  Reactor* Describe(Context* context, const v1::DescribeRequest* request,
+                    v1::DescribeResponse* response) override;
+  grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StreamBatches(
+      Context* context) override;
+  Reactor* ResetEpoch(Context* context, const v1::ResetEpochRequest* request,
+                      v1::ResetEpochResponse* response) override;
+  Reactor* Drain(Context* context, const v1::DrainRequest* request,
+                 v1::DrainResponse* response) override;
+
+  Reactor* Reply(Context* context, const absl::Status& status);
+  absl::Status DescribeBlocking(const Context& context, const v1::DescribeRequest& request,
+                                v1::DescribeResponse& response);
+
+  ServerState& state_;
+  std::atomic<int> describing_ = 0;
+};
+
+}  // namespace feedline
