@@ -20,3 +20,7 @@ endfunction()
 foreach(part runtime tensor spec sampling storage sources image ops loader)
   feedline_test(core/${part} feedline_${part})
 endforeach()
+
+if(FEEDLINE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  add_subdirectory(fuzz)
+endif()
