@@ -1,7 +1,6 @@
 #include "core/sources/location.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/sources/file_names.h"
 #include "core/spec/errors.h"
@@ -31,10 +30,10 @@ void Listing::Add(absl::string_view name, const FileInfo& info) {
   entries_.push_back({{kept, name.size()}, info});
 }
 
-absl::StatusOr<Location> Location::Find(std::shared_ptr<const Storage> storage,
+absl::StatusOr<Location> Location::Find(const std::shared_ptr<const Storage>& storage,
                                         absl::string_view path, IndexProgress& progress) {
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
-  Location location{.storage = std::move(storage), .folder = std::string(path)};
+  Location location{.storage = storage, .folder = std::string(path)};
   const absl::StatusOr<FileInfo> info = location.storage->Stat(location.folder);
   if (info.ok() && info->type == EntryType::kFolder) {
     location.kind = Kind::kFolder;

@@ -50,7 +50,7 @@ struct Location {
   };
 
   // Fails if the path is none of the three kinds.
-  static absl::StatusOr<Location> Find(std::shared_ptr<const Storage> storage,
+  static absl::StatusOr<Location> Find(const std::shared_ptr<const Storage>& storage,
                                        absl::string_view path, IndexProgress& progress);
 
   Kind kind = Kind::kAbsent;

@@ -61,6 +61,7 @@ inline Strings Values(const Dataset& dataset, const std::string& field) {
 inline std::vector<int64_t> Labels(const Dataset& dataset) {
   BufferPool buffers;
   std::vector<int64_t> labels;
+  labels.reserve(dataset.info().num_samples);
   for (int64_t i = 0; i < dataset.info().num_samples; ++i) {
     labels.push_back(dataset.Read(i, {"label"}, buffers).value().at("label").values<int64_t>()[0]);
   }
