@@ -1,0 +1,1 @@
+"""Measures Feedline beside other data loaders. Run it with `./dev bench`."""
