@@ -9,7 +9,7 @@ _WIDTH = 860
 _TOP = 70
 _ROW_HEIGHT = 46
 _BAR_LEFT = 290
-_LONGEST_BAR = 380
+_LONGEST_BAR = 350
 _INK, _FEEDLINE, _PEER = "#1f2328", "#0969da", "#afb8c1"
 
 
@@ -50,7 +50,7 @@ def render(verdicts: list[Verdict], machine: str) -> str:
     ]
     for number, (row, feedline, peer, ratio) in enumerate(rows):
         y = _TOP + number * _ROW_HEIGHT
-        ours = f"{times(ratio)}  Feedline: {feedline.summary.per_second:,.0f}"
+        ours = f"Feedline: {feedline.summary.per_second:,.0f} ({times(ratio)})"
         parts += [
             _text(_BAR_LEFT - 12, y + 21, row.title, 'text-anchor="end"'),
             _bar(y, unit * ratio, _FEEDLINE, ours),

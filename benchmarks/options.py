@@ -72,8 +72,8 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
         "--seconds",
         metavar="S",
         type=_positive(float),
-        default=2.0,
-        help="length of a timed window (default: 2)",
+        default=1.5,
+        help="length of a timed window (default: 1.5)",
     )
     add("--json", metavar="FILE", type=_output, help="write every figure here")
     add("--chart", metavar="FILE.svg", type=_output, help="draw the ratios here")

@@ -88,7 +88,7 @@ def judge(row: Row, results: list[Result]) -> Verdict:
         for r in measured
         if not r.contender.is_feedline
         and r.same_pixels == row.same_pixels
-        and row.only in (None, r.contender)
+        and (not row.only or r.contender in row.only)
     ]
     return Verdict(
         row,

@@ -37,7 +37,7 @@ class Row:
     feedline: Contender
     target: float
     same_pixels: bool = True  # whether the bar comes from the peers that antialias, or the others
-    only: Contender | None = None  # the target names its peer
+    only: tuple[Contender, ...] = ()  # the peers that the target names, if it names any
 
 
 _DECODERS = (
@@ -123,14 +123,22 @@ ROWS = (
     Row("eval", "Eval, no cache", EVAL, _UNCACHED, 2),
     Row("large", "Train on large photos, no cache", LARGE, _UNCACHED, 2),
     Row("fashion-mnist", "Fashion-MNIST, shuffled", FASHION, roster.FEEDLINE, 4),
-    Row("wire", "Ready 9.6 MB batches", READY, roster.FEEDLINE, 1, only=roster.FLIGHT),
+    Row(
+        "fashion-mnist",
+        "Fashion-MNIST, peer going row by row",
+        FASHION,
+        roster.FEEDLINE,
+        4,
+        only=(roster.TORCH, roster.TF_DATA),
+    ),
+    Row("wire", "Ready 9.6 MB batches", READY, roster.FEEDLINE, 1, only=(roster.FLIGHT,)),
     Row(
         "wire",
         "Ready 9.6 MB batches",
         READY,
         roster.FEEDLINE,
         2,
-        only=roster.TF_SERVICE,
+        only=(roster.TF_SERVICE,),
     ),
     Row("four-jobs", "Four train jobs together, defaults", FOUR_JOBS, roster.FEEDLINE, 8),
 )
