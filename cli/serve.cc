@@ -90,7 +90,7 @@ absl::Status Serve(const ServeFlags& flags) {
   ExitAtLatest(deadline + std::chrono::seconds(2));
   server->Stop(deadline);
   spdlog::info("drained");
-  return absl::OkStatus();
+  _exit(0);  // Nothing needs saving, and stopping the HTTP server alone can take two seconds.
 }
 
 absl::Status ServePrivate(const ServeFlags& flags) {

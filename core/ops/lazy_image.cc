@@ -92,7 +92,7 @@ absl::Status LazyImage::Pad(const Padding& padding) {
   Image outer = AllocateImage(padded, channels(), buffers_);
   PadInto(inner.view, padding, padded, outer.storage.data());
   Restart(std::move(outer));
-  filled_ |= padding.mode == Padding::Mode::kConstant;
+  if (padding.mode == Padding::Mode::kConstant) ++fills_;
   return absl::OkStatus();
 }
 

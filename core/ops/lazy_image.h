@@ -41,8 +41,8 @@ class LazyImage {
   void Mirror() { mirror_ = !mirror_; }
   absl::Status Pad(const Padding& padding);
 
-  // Whether padding has brought in pixels of a constant value.
-  bool filled() const { return filled_; }
+  // How often padding has brought in pixels of a constant value.
+  int fills() const { return fills_; }
 
   // Does the work. `sink.mirror` is set here.
   absl::Status WriteTo(PixelSink sink);
@@ -61,7 +61,7 @@ class LazyImage {
   std::optional<Size> resized_;  // What the crop is stretched to.
   Rect window_;                  // Of the stretched crop.
   bool mirror_ = false;
-  bool filled_ = false;
+  int fills_ = 0;
 };
 
 }  // namespace feedline

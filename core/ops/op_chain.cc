@@ -65,9 +65,9 @@ absl::StatusOr<Tensor> OpChain::RunOnImage(LazyImage image, const Rng& rng, Buff
                                            BufferPool& buffers) const {
   for (const GeometryStage& stage : geometry_) {
     Rng draws = rng.For(stage.draw_key);
-    const bool filled = image.filled();
+    const int fills = image.fills();
     FL_RETURN_IF_ERROR(WithContext(stage.op->Apply(image, draws), stage.name));
-    if (!stage.may_fill && !filled && image.filled()) {
+    if (!stage.may_fill && image.fills() > fills) {
       return InvalidPipeline(stage.name,
                              " pads this image, so put it before ToDtype and Normalize");
     }

@@ -4,14 +4,13 @@
 
 namespace feedline {
 
-EpochTracker::Pass EpochTracker::Begin() {
-  open_ = Pass{next_, 0, ++last_id_};
-  return *open_;
-}
+EpochTracker::Pass EpochTracker::Begin() { return open_.emplace_back(Pass{next_, 0, ++last_id_}); }
 
 void EpochTracker::Advance(Pass& pass) {
   ++pass.taken;
-  open_ = pass;
+  if (pass.taken > 1) open_.clear();  // This is no peek, so the trainer has left the others.
+  Forget(pass);
+  open_.push_back(pass);
   if (history_.size() == kMaxUnconsumed) history_.pop_front();
   history_.push_back(cursor_);
   cursor_ = pass.plan.CursorAfter(pass.taken);
@@ -19,15 +18,20 @@ void EpochTracker::Advance(Pass& pass) {
 }
 
 void EpochTracker::End(const Pass& pass) {
-  if (!open_ || open_->id != pass.id) return;
-  open_.reset();
+  const bool latest = !open_.empty() && open_.back().id == pass.id;
+  Forget(pass);
+  if (!latest) return;
   if (pass.taken == pass.plan.steps()) {
     MoveStartPast(pass);
     cursor_ = next_.start();
-  } else if (pass.taken == 1) {
+  } else if (pass.taken == 1 && !history_.empty()) {
     cursor_ = history_.back();
     history_.pop_back();
   }
+}
+
+void EpochTracker::Forget(const Pass& pass) {
+  std::erase_if(open_, [&](const Pass& open) { return open.id == pass.id; });
 }
 
 void EpochTracker::MoveStartPast(const Pass& pass) {
@@ -45,13 +49,14 @@ absl::Status EpochTracker::Restore(Cursor cursor) {
   FL_ASSIGN_OR_RETURN(next_, next_.From(cursor));
   cursor_ = cursor;
   history_.clear();
-  open_.reset();
+  open_.clear();
   last_id_before_seek_ = last_id_;
   return absl::OkStatus();
 }
 
 void EpochTracker::Suspend() {
-  if (open_) Restore(open_->taken > 0 ? cursor_ : open_->plan.start()).IgnoreError();
+  if (open_.empty()) return;
+  Restore(open_.back().taken > 0 ? cursor_ : open_.back().plan.start()).IgnoreError();
 }
 
 absl::StatusOr<Cursor> EpochTracker::Checkpoint(int64_t unconsumed) const {

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <deque>
-#include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/sampling/epoch_plan.h"
@@ -40,9 +40,9 @@ class EpochTracker {
   absl::StatusOr<Cursor> Checkpoint(int64_t unconsumed = 0) const;
 
   // These two describe the open pass, or else the next one.
-  int64_t epoch() const { return (open_ ? open_->plan : next_).start().epoch; }
+  int64_t epoch() const { return (open_.empty() ? next_ : open_.back().plan).start().epoch; }
   int64_t steps_remaining() const {
-    return open_ ? open_->plan.steps() - open_->taken : next_.steps();
+    return open_.empty() ? next_.steps() : open_.back().plan.steps() - open_.back().taken;
   }
 
   const EpochPlan& next() const { return next_; }
@@ -53,11 +53,13 @@ class EpochTracker {
   // False for a pass that began before the start point was last set.
   bool MovesStart(const Pass& pass) const { return pass.id > last_id_before_seek_; }
   void MoveStartPast(const Pass& pass);
+  void Forget(const Pass& pass);
 
   EpochPlan next_;
   Cursor cursor_;
   std::deque<Cursor> history_;  // The cursor before each of the latest batches.
-  std::optional<Pass> open_;    // The pass that began or advanced last, until it ends.
+  // Passes that have not ended. The last is the one that began or advanced last.
+  std::vector<Pass> open_;
   uint64_t last_id_ = 0;
   uint64_t last_id_before_seek_ = 0;
 };

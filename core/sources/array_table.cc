@@ -70,7 +70,7 @@ absl::StatusOr<Tensor> TextOf(const Buffer& padded) {
 // A column with its array.
 struct Source {
   const ArrayFile* file;
-  const Column* column;
+  const ArrayColumn* column;
 
   absl::Status Copy(absl::Span<const int64_t> rows, uint8_t* out) const {
     if (column->repeats == 1 || column->size * column->repeats == 0) {
@@ -118,7 +118,7 @@ struct Source {
   }
 };
 
-void AddColumn(const Column& column, Fingerprint& fingerprint) {
+void AddColumn(const ArrayColumn& column, Fingerprint& fingerprint) {
   fingerprint.AddText(column.named_after_dataset ? "" : column.field.name);
   fingerprint.AddText(DTypeName(column.widened_from.value_or(column.field.dtype)));
   fingerprint.AddNumber(column.field.shape.size());
@@ -140,7 +140,7 @@ class ArrayTable final : public Dataset {
     for (const auto& [file, columns] : arrays_) {
       FL_RETURN_IF_ERROR(CheckLength(*file));
       FL_RETURN_IF_ERROR(file->AddTo(fingerprint));
-      for (const Column& column : columns) {
+      for (const ArrayColumn& column : columns) {
         FL_RETURN_IF_ERROR(AddField({file.get(), &column}));
         AddColumn(column, fingerprint);
       }

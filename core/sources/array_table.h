@@ -14,7 +14,7 @@
 namespace feedline {
 
 // Where one field lies in an array's row, and how it is stored.
-struct Column {
+struct ArrayColumn {
   // For kString, the row holds UTF-32. For kString and kBytes, zeros pad the value.
   Field field;
   int64_t offset = 0;
@@ -31,7 +31,7 @@ struct Column {
 
 struct TableArray {
   std::shared_ptr<const ArrayFile> file;
-  std::vector<Column> columns;
+  std::vector<ArrayColumn> columns;
 };
 
 // Fails if the arrays' lengths differ or are zero, or if two fields have one name.

@@ -157,7 +157,7 @@ absl::StatusOr<TableArray> OpenArray(const Location& location, const Entry& entr
     return BadSample(Quoted(entry.name), ": the file holds more data than its header's shape, ",
                      ShapeText(layout.shape), "; save or copy it again");
   }
-  const Column column{
+  const ArrayColumn column{
       .field = {field, header->dtype, Shape(layout.shape.begin() + 1, layout.shape.end())},
       .size = file->row_bytes(),
       .big_endian = true};
@@ -169,7 +169,7 @@ void MarkAsImage(Field& field) {
   if (field.dtype == DType::kUint8 && (rank == 2 || rank == 3)) field.kind = FieldKind::kImage;
 }
 
-void MakeLabel(Column& column) {
+void MakeLabel(ArrayColumn& column) {
   Field& field = column.field;
   if (field.dtype == DType::kFloat32 || field.dtype == DType::kFloat64) return;
   // QMNIST has eight numbers for each image, and the first is the class.

@@ -38,7 +38,7 @@ absl::StatusOr<TableArray> OpenArray(const Location& location, const Entry& entr
   FL_RETURN_IF_ERROR(RequireFile(entry));
   absl::StatusOr<NpyHeader> header = ReadHeader(location, entry);
   FL_RETURN_IF_ERROR(WithContext(header.status(), Quoted(entry.name)));
-  for (Column& column : header->columns) {
+  for (ArrayColumn& column : header->columns) {
     if (!column.field.name.empty()) continue;
     column.field.name = FieldName(entry);
     column.named_after_dataset = location.kind == Location::Kind::kFile;

@@ -108,7 +108,7 @@ class ItemParser {
   }
 
   int64_t size() const { return size_; }
-  std::vector<Column>& columns() { return columns_; }
+  std::vector<ArrayColumn>& columns() { return columns_; }
 
  private:
   // (name, dtype) or (name, dtype, shape), where a name may be (title, name).
@@ -146,11 +146,11 @@ class ItemParser {
   }
 
   int64_t size_ = 0;
-  std::vector<Column> columns_;
+  std::vector<ArrayColumn> columns_;
 };
 
 // Makes a column of one item into a column of one row, which has `items` of them.
-absl::Status SpreadOverRow(const Shape& items, int64_t item_bytes, Column& column) {
+absl::Status SpreadOverRow(const Shape& items, int64_t item_bytes, ArrayColumn& column) {
   Field& field = column.field;
   field.shape.insert(field.shape.begin(), items.begin(), items.end());
   if (IsVariableLength(field.dtype)) {
@@ -188,7 +188,7 @@ absl::StatusOr<NpyHeader> Interpret(const PythonLiteral& dict, int64_t data_offs
   }
   const Shape items(shape.begin() + 1, shape.end());
   FL_RETURN_IF_ERROR(BytesOf(item.size(), items).status());
-  for (Column& column : item.columns())
+  for (ArrayColumn& column : item.columns())
     FL_RETURN_IF_ERROR(SpreadOverRow(items, item.size(), column));
   return NpyHeader{{data_offset, shape, item.size(), order->number != 0},
                    std::move(item.columns())};

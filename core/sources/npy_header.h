@@ -14,7 +14,7 @@ namespace feedline {
 struct NpyHeader {
   ArrayLayout layout;
   // One for each member of a structured array; otherwise one, with no name.
-  std::vector<Column> columns;
+  std::vector<ArrayColumn> columns;
 };
 
 // BadSample if the header is damaged, or describes an array that can't be served.

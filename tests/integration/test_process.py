@@ -1,0 +1,222 @@
+"""Memory, signals, forks and the private server."""
+
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import feedline
+from feedline import ops
+from tests.integration.support import (
+    Server,
+    children,
+    output_of,
+    photos,
+    python,
+    running,
+    values,
+    wait_until,
+)
+
+
+@pytest.fixture
+def numbers(tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(100_000))
+    return tmp_path / "x.npy"
+
+
+@pytest.mark.parametrize("shape", [(64, 100_000), (2, 9_000_000)])
+def test_a_batch_or_one_sample_may_be_over_4_mib(served, shape):
+    array = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    np.save(served.path / "x.npy", array)
+    [batch] = served.loader(len(array))
+    assert np.array_equal(batch["x"], array)
+
+
+@pytest.mark.parametrize("keep", [lambda x: x, lambda x: x[1:2, ::1000]])
+def test_kept_batches_and_slices_never_change(served, keep):
+    array = np.random.default_rng(0).integers(0, 256, (600, 50_000), np.uint8)
+    np.save(served.path / "x.npy", array)
+    loader = served.loader(4)
+    kept = [keep(batch["x"]) for batch in loader]
+    for batch in loader:
+        assert batch["x"].flags.writeable
+        assert not batch["x"].flags.owndata
+        batch["x"][:] = 0
+    loader.close()
+    assert all(np.array_equal(x, keep(array[4 * i : 4 * i + 4])) for i, x in enumerate(kept))
+    assert len(kept) == 150
+
+
+def footprint(pid):
+    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    descriptors = len(os.listdir(f"/proc/{pid}/fd"))
+    return np.array([int(status["Threads"]), descriptors, int(status["VmRSS"].split()[0]) >> 10])
+
+
+@pytest.mark.footprint
+@pytest.mark.parametrize("new_loader", [False, True])
+def test_a_thousand_peeks_leave_both_sides_flat(tmp_path, new_loader):
+    photos(tmp_path, 40)
+    crop = {"image": [ops.RandomResizedCrop(64)]}
+    with Server(f"d={tmp_path}", "--cache-size", 0) as server:
+        loader = feedline.Loader("d", 4, server=server.address, ops=crop)
+
+        def after_peeks(count):
+            for _ in range(count):
+                fresh = new_loader and feedline.Loader("d", 4, server=server.address, ops=crop)
+                assert next(iter(fresh or loader))["image"].shape == (4, 3, 64, 64)
+            return np.stack([footprint(os.getpid()), footprint(server.process.pid)])
+
+        warm = after_peeks(200)
+        assert (after_peeks(1000) - warm <= [12, 8, 24]).all()
+
+
+TRAINER = """
+    import os, sys, time, feedline
+    loader = feedline.Loader(sys.argv[1], 10)
+    batches = iter(loader)
+    print(next(batches)["x"][-1])
+    time.sleep(100)
+"""
+
+
+def test_killed_trainers_leave_no_process_or_file(numbers, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    env = {**os.environ, "TMPDIR": str(scratch), "HOME": str(scratch)}
+    shared_memory = set(os.listdir("/dev/shm"))
+    for _ in range(2):
+        trainers = [python(TRAINER, numbers, env=env, cwd=scratch) for _ in range(4)]
+        assert [trainer.stdout.readline() for trainer in trainers] == ["9\n"] * 4
+        servers = [pid for trainer in trainers for pid in children(trainer.pid)]
+        assert len(servers) == 4
+        for trainer in trainers:
+            trainer.kill()
+            trainer.communicate()
+        wait_until(lambda servers=servers: not any(map(running, servers)))
+    assert os.listdir(scratch) == []
+    assert os.listdir(numbers.parent) == ["x.npy"]
+    assert set(os.listdir("/dev/shm")) <= shared_memory
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_the_private_server_ends_with_its_loader(numbers, closed):
+    before = children(os.getpid())
+    loader = feedline.Loader(numbers, 50_000)
+    assert len(list(loader)) == 2
+    assert len(children(os.getpid()) - before) == 1
+    if closed:
+        loader.close()
+    else:
+        del loader
+    assert children(os.getpid()) <= before
+
+
+def test_the_private_servers_death_is_an_error_at_once(numbers):
+    before = children(os.getpid())
+    with feedline.Loader(numbers, 1) as loader:
+        batches = iter(loader)
+        next(batches)
+        [server] = children(os.getpid()) - before
+        os.kill(server, signal.SIGKILL)
+        with pytest.raises(feedline.Unavailable, match="private server has ended"):
+            list(batches)
+
+
+def test_a_forked_child_gets_a_clear_error_and_the_parent_goes_on(numbers):
+    script = """
+        import os, sys, feedline
+        loader = feedline.Loader(sys.argv[1], 1000)
+        batches = iter(loader)
+        next(batches)
+        if os.fork() == 0:
+            for use in (lambda: next(batches), lambda: feedline.Loader(sys.argv[1], 1)):
+                try:
+                    use()
+                except feedline.Error as error:
+                    print("forked" in str(error))
+            loader.close()
+            del loader, batches
+            sys.exit()
+        print(os.wait()[1], sum(len(batch["x"]) for batch in batches))
+    """
+    assert output_of(python(script, numbers)).split() == ["True", "True", "0", "99000"]
+
+
+# It stops a server that it started, so that the loader has to wait.
+STARVED = """
+    import os, signal, sys, threading, time, feedline
+    loader = feedline.Loader("d", 1, server=sys.argv[1])
+    next(iter(loader))
+    os.kill(int(sys.argv[2]), signal.SIGSTOP)
+"""
+
+
+@pytest.fixture
+def starved(numbers):
+    with Server(f"d={numbers}") as server:
+        yield lambda rest, **options: python(
+            STARVED + rest, server.address, server.process.pid, **options
+        )
+        server.kill()
+
+
+def test_a_waiting_loader_frees_the_gil_and_answers_ctrl_c(starved):
+    trainer = starved("""
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        list(loader)
+    except KeyboardInterrupt:
+        print("interrupted")
+    """)
+    assert output_of(trainer) == "interrupted"
+
+
+def test_a_signal_handler_may_drain_a_waiting_loader(starved):
+    trainer = starved("""
+    states = []
+    signal.signal(signal.SIGALRM, lambda *_: states.append(loader.drain()))
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    print(len(list(loader)) == states[0]["position"])
+    """)
+    assert output_of(trainer) == "True"
+
+
+def test_exit_is_clean_while_a_daemon_thread_waits(starved):
+    trainer = starved(
+        """
+    threading.Thread(target=lambda: list(loader), daemon=True).start()
+    class Slow:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.3)
+    slow = Slow()
+    time.sleep(0.3)
+    """,
+        stderr=subprocess.STDOUT,
+    )
+    assert output_of(trainer) == ""
+
+
+def test_a_loader_may_start_before_its_server_and_outlive_a_restart(numbers, tmp_path):
+    address = f"unix:{tmp_path}/socket"
+    loader = feedline.Loader("d", 100, server=address, shuffle=True)
+    taken = []
+    trainer = threading.Thread(target=lambda: taken.append(loader.batch_at(0, 0)["x"].tolist()))
+    trainer.start()
+    with Server(f"d={numbers}", listen=address) as server:
+        trainer.join()
+        expected = values(loader.iterate(0))
+        batches = iter(loader)
+        assert [next(batches)["x"].tolist()] == taken
+        server.kill()
+    with Server(f"d={numbers}", listen=address):
+        assert taken + values(batches) == expected
+
+
+def test_a_server_that_never_comes_is_unavailable(tmp_path):
+    with pytest.raises(feedline.Unavailable, match="feedline serve"):
+        len(feedline.Loader("d", 1, server=f"unix:{tmp_path}/nobody", timeout=0.3))
