@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/heap_reserve.h"
 #include "core/runtime/exceptions.h"
 #include "core/spec/errors.h"
 #include "proto/convert.h"
@@ -16,6 +17,7 @@ namespace feedline {
 namespace {
 
 constexpr char kMethod[] = "/feedline.v1.Loader/StreamBatches";
+constexpr size_t kReadBufferBytes = size_t{32} << 20;
 constexpr auto kReconnectPause = std::chrono::milliseconds(100);
 
 // The completion queue's tags point into this.
@@ -204,6 +206,7 @@ ReplicaStream::State ReplicaStream::state() const {
 }
 
 void ReplicaStream::Run() {
+  const HeapReserve read_buffers(kReadBufferBytes);
   while (!stopping_) {
     const absl::Status status = Call(*this).Run();
     {

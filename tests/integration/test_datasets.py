@@ -55,7 +55,7 @@ def test_npy_reads_as_numpy_reads_it(served, dtype, order):
 def test_only_the_fields_asked_for_come_stacked_as_asked(served):
     np.save(served.path / "a.npy", np.arange(6).reshape(3, 2))
     np.save(served.path / "b.npy", np.arange(3.0))
-    np.save(served.path / "name.npy", np.array(["α", "", "cat"]))
+    np.save(served.path / "name.npy", np.array(["猫", "", "cat"]))
     loader = served.loader(3, fields=["a", "name"], stack={"a": False})
     assert loader.info.schema == {
         "a": feedline.Field("int64", (2,)),
@@ -63,7 +63,7 @@ def test_only_the_fields_asked_for_come_stacked_as_asked(served):
     }
     [batch] = loader
     assert [row.tolist() for row in batch.pop("a")] == [[0, 1], [2, 3], [4, 5]]
-    assert batch == {"name": ["α", "", "cat"]}
+    assert batch == {"name": ["猫", "", "cat"]}
 
 
 @pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".gz", gzip.compress)])

@@ -127,11 +127,11 @@ def test_grpcurl(served, array):
 
     assert call("ListDatasets") == {"names": ["data"]}
     pipeline = {"dataset": {"name": served.name}, "batch_size": BATCH}
-    assert call("Describe", pipeline=pipeline)["info"]["numSamples"] == "200"
+    assert call("Describe", pipeline=pipeline)["info"]["num_samples"] == "200"
     streaming = command("StreamBatches", json.dumps({"open": {"pipeline": pipeline}}))
     with subprocess.Popen(streaming, stdout=subprocess.PIPE, text=True) as grpcurl:
         stream = json_values(grpcurl.stdout)
-        stream_id = next(stream)["opened"]["streamId"]
+        stream_id = next(stream)["opened"]["stream_id"]
 
         def reset(**start):
             return int(call("ResetEpoch", stream_id=stream_id, start=start)["generation"])
