@@ -47,7 +47,9 @@ struct DecodeRequest {
   Rect region;
 };
 
-// `hints` may be null. Otherwise what it points to is used if set, and may be set if not.
+// `hints` may be null. Otherwise what it points to is used if set, and may be set if not. Hints
+// take under 3% of the file's size, so small files get none. With those of other bytes, a decode is
+// memory-safe but its pixels mean nothing.
 absl::StatusOr<Image> DecodeImage(const Buffer& file, const ImageHeader& header,
                                   const DecodeRequest& request, BufferPool& buffers,
                                   std::shared_ptr<const DecodeHints>* hints = nullptr);

@@ -9,6 +9,7 @@
 namespace feedline {
 namespace {
 
+// More lanes no longer fit in x86's registers, and measured slower.
 constexpr int kLanes = 3;
 
 struct Lane {
@@ -16,7 +17,7 @@ struct Lane {
   // count the used bits and no step has to.
   uint64_t window = 0;
   const uint8_t* bytes = nullptr;
-  size_t state = 0;
+  const ValueMachine::State* state = nullptr;
   int16_t* block = nullptr;
   int16_t* end = nullptr;
 
@@ -32,31 +33,30 @@ struct Lane {
 using Lanes = std::array<Lane, kLanes>;
 
 // The symbols that have no value store a zero, where there is one already.
-[[gnu::always_inline]] inline void Store(const ValueMachine& machine, size_t advance, int16_t value,
-                                         Lane& lane) {
-  lane.state = machine.states[lane.state].origin + advance;
-  const HuffmanState& state = machine.states[lane.state];
-  lane.block[state.coefficient] = value;
-  lane.block = state.Step(lane.block);
+[[gnu::always_inline]] inline void Store(size_t scaled_advance, int16_t value, Lane& lane) {
+  lane.state = lane.state->Next(scaled_advance);
+  lane.block[lane.state->coefficient] = value;
+  lane.block = lane.state->Step(lane.block);
 }
 
 [[gnu::always_inline]] inline bool Step(const ValueMachine& machine, Lane& lane) {
-  const ValueEntry& entry = machine.Lookup(lane.state, lane.window);
+  const ValueEntry& entry = lane.state->Lookup(lane.window);
   if (entry.bits != 0) [[likely]] {
     const int16_t value = entry.Value(lane.window);
     lane.window <<= entry.bits;
-    Store(machine, entry.advance, value, lane);
+    Store(entry.scaled_advance, value, lane);
     return true;
   }
   lane.Refill();
   const HuffmanSymbol symbol = machine.Read(lane.state, lane.window);
   if (symbol.code_bits == 0) return false;
-  Store(machine, symbol.advance, static_cast<int16_t>(symbol.Value(lane.window)), lane);
+  Store(symbol.advance * kAdvanceScale, static_cast<int16_t>(symbol.Value(lane.window)), lane);
   lane.window <<= symbol.bits();
   lane.Refill();
   return true;
 }
 
+// Unrolled, so that each lane has registers of its own. Returns false on bad data.
 [[gnu::always_inline]] inline bool RunUntilOneIsDone(const ValueMachine& machine,
                                                      const uint8_t* data_end, Lanes& lanes) {
   while (true) {
@@ -81,13 +81,15 @@ using Lanes = std::array<Lane, kLanes>;
 
 // Gives each lane that is done the next run. With none left, it shadows a busy lane, writing the
 // same values to the same places. Returns false once all are done.
-bool Reassign(const uint8_t* data, Lanes& lanes, absl::Span<const BlockRun>& waiting) {
+bool Reassign(const ValueMachine& machine, const uint8_t* data, Lanes& lanes,
+              absl::Span<const BlockRun>& waiting) {
   for (Lane& lane : lanes) {
     if (!lane.done() || waiting.empty()) continue;
     const BlockRun& run = waiting.front();
     waiting.remove_prefix(1);
     std::fill(run.begin, run.end, 0);
-    lane = {uint64_t{1} << (run.position % 8), data + run.position / 8, 0, run.begin, run.end};
+    lane = {uint64_t{1} << (run.position % 8), data + run.position / 8, machine.StartOf(0),
+            run.begin, run.end};
   }
   if (!waiting.empty()) return true;
   // A shadow can be a step behind the lane that has just finished its run.
@@ -107,7 +109,7 @@ bool Reassign(const uint8_t* data, Lanes& lanes, absl::Span<const BlockRun>& wai
 bool DecodeRuns(const ValueMachine& machine, absl::Span<const uint8_t> data,
                 absl::Span<const BlockRun> runs) {
   Lanes lanes;
-  while (Reassign(data.data(), lanes, runs)) {
+  while (Reassign(machine, data.data(), lanes, runs)) {
     const bool valid = RunForThisCpu([&]() __attribute__((always_inline)) {
       Lanes in_registers = lanes;
       if (!RunUntilOneIsDone(machine, data.end(), in_registers)) return false;

@@ -11,7 +11,7 @@ namespace {
 struct Lane {
   uint32_t position = 0;
   uint32_t end = 0;
-  size_t state = 0;
+  const SkipMachine::State* state = nullptr;
   uint32_t* next_start = nullptr;
   Piece* piece = nullptr;
 
@@ -21,12 +21,13 @@ struct Lane {
 using Lanes = std::array<Lane, kSkipLanes>;
 
 // The position is always written, but kept only at the end of a block.
-[[gnu::always_inline]] inline void Advance(const SkipMachine& machine, int bits, size_t advance,
-                                           Lane& lane) {
+[[gnu::always_inline]] inline void Advance(int bits, size_t scaled_advance, Lane& lane) {
   lane.position += bits;
-  lane.state = machine.states[lane.state].origin + advance;
+  lane.state = lane.state->Next(scaled_advance);
   *lane.next_start = lane.position;
-  lane.next_start = machine.states[lane.state].Step(lane.next_start);
+  lane.next_start = lane.state->Step(lane.next_start);
+  // Keeps the compiler from putting off these sums, for which it lacks the registers.
+  asm volatile("" : "+r"(lane.position), "+r"(lane.next_start), "+r"(lane.state));
 }
 
 // A lane that began in the wrong place meets invalid codes as a matter of course, so it goes on.
@@ -37,31 +38,34 @@ using Lanes = std::array<Lane, kSkipLanes>;
     lane.next_start[-1] |= kBadBlock;
     symbol = {.code_bits = 2, .advance = kBlockSize};
   }
-  Advance(machine, symbol.bits(), symbol.advance, lane);
+  Advance(symbol.bits(), symbol.advance * kAdvanceScale, lane);
 }
 
 // An empty entry leaves a lane where it is, so only a window's last step has to look for one.
 [[gnu::always_inline]] inline void RunUntilOneIsDone(const SkipMachine& machine,
                                                      const uint8_t* data, Lanes& saved) {
   Lanes lanes = saved;
-  for (bool done = false; !done;) {
+  bool done = false;
+  while (!done) {
     uint64_t windows[kSkipLanes];
+    int bits[kSkipLanes];
 #pragma GCC unroll 8
     for (int i = 0; i < kSkipLanes; ++i) windows[i] = WindowAt(data, lanes[i].position);
 #pragma GCC unroll 8
-    for (int step = 1; step <= kStepsPerWindow; ++step) {
+    for (int step = 0; step < kStepsPerWindow; ++step) {
 #pragma GCC unroll 8
       for (int i = 0; i < kSkipLanes; ++i) {
-        const SkipEntry& entry = machine.Lookup(lanes[i].state, windows[i]);
-        const int bits = entry.bits;
-        windows[i] <<= bits;
-        Advance(machine, bits, entry.advance, lanes[i]);
-        if (step < kStepsPerWindow) continue;
-        if (bits == 0) [[unlikely]]
-          SkipRareSymbol(machine, data, lanes[i]);
-        if (lanes[i].done()) [[unlikely]]
-          done = true;
+        const SkipEntry& entry = lanes[i].state->Lookup(windows[i]);
+        bits[i] = entry.bits;
+        windows[i] <<= bits[i];
+        Advance(bits[i], entry.scaled_advance, lanes[i]);
       }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kSkipLanes; ++i) {
+      if (bits[i] == 0) [[unlikely]]
+        SkipRareSymbol(machine, data, lanes[i]);
+      done |= lanes[i].done();
     }
   }
   saved = lanes;
@@ -70,7 +74,7 @@ using Lanes = std::array<Lane, kSkipLanes>;
 // Gives each lane that is done the next piece. With none left, it shadows a busy lane, writing the
 // same values to the same places: that costs less than a loop for each number of lanes. Returns
 // false once all are done.
-bool Reassign(Lanes& lanes, absl::Span<Piece>& waiting) {
+bool Reassign(const SkipMachine& machine, Lanes& lanes, absl::Span<Piece>& waiting) {
   for (Lane& lane : lanes) {
     if (!lane.done()) continue;
     if (lane.piece != nullptr) lane.piece->count = lane.next_start - lane.piece->starts;
@@ -78,7 +82,7 @@ bool Reassign(Lanes& lanes, absl::Span<Piece>& waiting) {
     Piece& piece = waiting.front();
     waiting.remove_prefix(1);
     piece.starts[0] = piece.begin;
-    lane = {piece.begin, piece.end, 0, piece.starts + 1, &piece};
+    lane = {piece.begin, piece.end, machine.StartOf(0), piece.starts + 1, &piece};
   }
   const auto busy = std::ranges::find_if_not(lanes, &Lane::done);
   if (busy == lanes.end()) return false;
@@ -90,7 +94,7 @@ bool Reassign(Lanes& lanes, absl::Span<Piece>& waiting) {
 
 void SkipPieces(const SkipMachine& machine, const uint8_t* data, absl::Span<Piece> pieces) {
   Lanes lanes;
-  while (Reassign(lanes, pieces)) {
+  while (Reassign(machine, lanes, pieces)) {
     RunForThisCpu([&]()
                       __attribute__((always_inline)) { RunUntilOneIsDone(machine, data, lanes); });
   }
@@ -98,17 +102,17 @@ void SkipPieces(const SkipMachine& machine, const uint8_t* data, absl::Span<Piec
 
 uint32_t SkipBlock(const SkipMachine& machine, const uint8_t* data, int block, uint32_t position,
                    uint32_t end) {
-  size_t state = block * kStatesPerBlock;
-  while (position <= end && machine.states[state].output_step == 0) {
+  const SkipMachine::State* state = machine.StartOf(block);
+  while (position <= end && state->output_step == 0) {
     const uint64_t window = WindowAt(data, position);
-    const SkipEntry& entry = machine.Lookup(state, window);
+    const SkipEntry& entry = state->Lookup(window);
     position += entry.bits;
-    state += entry.advance;
+    state = state->Next(entry.scaled_advance);
     if (entry.bits != 0) continue;
     const HuffmanSymbol symbol = machine.Read(state, window);
     if (symbol.code_bits == 0) return end + 1;
     position += symbol.bits();
-    state += symbol.advance;
+    state = state->Next(symbol.advance * kAdvanceScale);
   }
   return position;
 }

@@ -26,34 +26,34 @@ constexpr std::array<uint8_t, kBlockSize> kZigzag = [] {
   return places;
 }();
 
-// `group_table` serves the states in which a whole group fits.
-template <typename Machine>
-void LinkStates(const McuCoding& coding, int block, Table group_table, Machine& machine) {
-  const int first = block * kStatesPerBlock;
-  const int codes = coding.CodesOf(block);
+template <typename Entry>
+void LinkStates(const McuCoding& coding, int block, HuffmanMachine<Entry>& machine) {
+  HuffmanState<Entry>* const states = &machine.states[block * kStatesPerBlock];
+  const auto& tables = machine.tables[coding.CodesOf(block)];
   for (int covered = 0; covered < kBlockSize; ++covered) {
-    const Table ac_table = covered + kMaxGroupAdvance < kBlockSize ? group_table : kAcTable;
-    machine.states[first + covered] = {
-        static_cast<uint16_t>(Machine::TableStart(codes, covered == 0 ? kDcTable : ac_table)),
-        static_cast<uint16_t>(first + covered), kZigzag[std::max(covered - 1, 0)], 0};
+    const bool grouped = Entry::kTables > kAcGroupTable && covered + kMaxGroupAdvance < kBlockSize;
+    const Table table = covered == 0 ? kDcTable : grouped ? kAcGroupTable : kAcTable;
+    states[covered] = {tables[table].data(), 0, kZigzag[std::max(covered - 1, 0)], 0};
   }
   // As in libjpeg-turbo, a run that overshoots the block lands on its last coefficient.
   const int next = (block + 1) % coding.blocks;
-  std::fill_n(
-      &machine.states[first + kBlockSize], kBlockSize,
-      HuffmanState{static_cast<uint16_t>(Machine::TableStart(coding.CodesOf(next), kDcTable)),
-                   static_cast<uint16_t>(next * kStatesPerBlock), kBlockSize - 1,
-                   Machine::kOutputPerBlock});
+  const Entry* const next_table = machine.tables[coding.CodesOf(next)][kDcTable].data();
+  for (int covered = kBlockSize; covered < kStatesPerBlock; ++covered) {
+    const int to_next = (next - block) * kStatesPerBlock - covered;
+    states[covered] = {next_table, to_next * static_cast<int>(sizeof *states), kBlockSize - 1,
+                       Entry::kOutputPerBlock};
+  }
 }
 
 void FillValueTable(const HuffmanCode& code, ValueEntry* table) {
-  constexpr int kBits = ValueMachine::kLookupBits;
+  constexpr int kBits = ValueEntry::kLookupBits;
   std::fill_n(table, 1 << kBits, ValueEntry{});
   code.ForEach(kBits, [&](int bits, const HuffmanSymbol& symbol) {
     const int count = 1 << (kBits - symbol.code_bits);
     // The lookup has to see the value's first bit, which is 0 for a negative one.
     if (symbol.bits() > kMaxStepBits || (symbol.value_bits > 0 && count == 1)) return;
-    ValueEntry entry{static_cast<uint8_t>(symbol.bits()), static_cast<uint8_t>(symbol.advance),
+    ValueEntry entry{static_cast<uint8_t>(symbol.bits()),
+                     static_cast<uint8_t>(symbol.advance * kAdvanceScale),
                      static_cast<uint16_t>(-(bits << symbol.value_bits))};
     std::fill_n(table + bits * count + count / 2, count - count / 2, entry);
     entry.bias += 1 - (1 << symbol.value_bits);
@@ -63,8 +63,9 @@ void FillValueTable(const HuffmanCode& code, ValueEntry* table) {
 
 SkipEntry Join(SkipEntry first, SkipEntry rest) {
   const SkipEntry both{static_cast<uint8_t>(first.bits + rest.bits),
-                       static_cast<uint8_t>(first.advance + rest.advance)};
-  return both.bits <= kMaxStepBits && both.advance % kBlockSize <= kMaxGroupAdvance ? both : first;
+                       static_cast<uint8_t>(first.scaled_advance + rest.scaled_advance)};
+  const int coefficients = both.scaled_advance / kAdvanceScale % kBlockSize;
+  return both.bits <= kMaxStepBits && coefficients <= kMaxGroupAdvance ? both : first;
 }
 
 // Fills a table for lookups of `width` bits. `groups`, if not null, holds the AC group table of
@@ -76,7 +77,7 @@ void FillSkipTable(const HuffmanCode& code, int width, const SkipEntry* groups, 
     const int count = 1 << (width - symbol.code_bits);
     SkipEntry* entries = table + bits * count;
     const SkipEntry first{static_cast<uint8_t>(symbol.bits()),
-                          static_cast<uint8_t>(symbol.advance)};
+                          static_cast<uint8_t>(symbol.advance * kAdvanceScale)};
     if (groups == nullptr || symbol.bits() >= width || symbol.advance == kBlockSize) {
       std::fill_n(entries, count, first);
       return;
@@ -89,25 +90,23 @@ void FillSkipTable(const HuffmanCode& code, int width, const SkipEntry* groups, 
 
 void FillTables(const HuffmanCode& dc, const HuffmanCode& ac, int component,
                 ValueMachine& machine) {
-  FillValueTable(dc, &machine.entries[ValueMachine::TableStart(component, kDcTable)]);
-  FillValueTable(ac, &machine.entries[ValueMachine::TableStart(component, kAcTable)]);
+  FillValueTable(dc, machine.tables[component][kDcTable].data());
+  FillValueTable(ac, machine.tables[component][kAcTable].data());
 }
 
 void FillTables(const HuffmanCode& dc, const HuffmanCode& ac, int component, SkipMachine& machine) {
-  constexpr int kBits = SkipMachine::kLookupBits;
+  constexpr int kBits = SkipEntry::kLookupBits;
   SkipEntry groups[1 << kBits];
   for (int width = 1; width < kBits; ++width)
     FillSkipTable(ac, width, groups, groups + (1 << width));
-  const auto table = [&](Table which) {
-    return &machine.entries[SkipMachine::TableStart(component, which)];
-  };
+  const auto table = [&](Table which) { return machine.tables[component][which].data(); };
   FillSkipTable(dc, kBits, groups, table(kDcTable));
   FillSkipTable(ac, kBits, nullptr, table(kAcTable));
   FillSkipTable(ac, kBits, groups, table(kAcGroupTable));
 }
 
 template <typename Machine>
-void Build(const McuCoding& coding, Table group_table, Machine& machine) {
+void Build(const McuCoding& coding, Machine& machine) {
   std::array<bool, kMaxComponents> filled{};
   for (int block = 0; block < coding.blocks; ++block) {
     const int component = coding.CodesOf(block);
@@ -116,12 +115,12 @@ void Build(const McuCoding& coding, Table group_table, Machine& machine) {
     ac = HuffmanCode(coding.codes[component].ac, HuffmanCode::Kind::kAc);
     if (!filled[component]) FillTables(dc, ac, component, machine);
     filled[component] = true;
-    LinkStates(coding, block, group_table, machine);
+    LinkStates(coding, block, machine);
   }
 }
 
 template <typename Machine>
-const Machine& CachedMachine(const McuCoding& coding, Table group_table) {
+const Machine& CachedMachine(const McuCoding& coding) {
   struct Cache {
     McuCoding coding;
     Machine machine;
@@ -129,7 +128,7 @@ const Machine& CachedMachine(const McuCoding& coding, Table group_table) {
   thread_local const std::unique_ptr<Cache> cache = std::make_unique<Cache>();
   if (cache->coding != coding) {
     cache->coding = coding;
-    Build(coding, group_table, cache->machine);
+    Build(coding, cache->machine);
   }
   return cache->machine;
 }
@@ -137,11 +136,11 @@ const Machine& CachedMachine(const McuCoding& coding, Table group_table) {
 }  // namespace
 
 const SkipMachine& SkipMachineFor(const McuCoding& coding) {
-  return CachedMachine<SkipMachine>(coding, kAcGroupTable);
+  return CachedMachine<SkipMachine>(coding);
 }
 
 const ValueMachine& ValueMachineFor(const McuCoding& coding) {
-  return CachedMachine<ValueMachine>(coding, kAcTable);
+  return CachedMachine<ValueMachine>(coding);
 }
 
 }  // namespace feedline

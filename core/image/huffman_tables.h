@@ -22,11 +22,26 @@ inline constexpr int kMaxStepBits = 56 / kStepsPerWindow;
 // Those from kBlockSize on mean that the block has ended.
 inline constexpr int kStatesPerBlock = 2 * kBlockSize;
 
-struct alignas(8) HuffmanState {
-  uint16_t table;        // The first entry of the lookup table for the next bits.
-  uint16_t origin;       // The state that the next advance counts from.
+// The time of a step is that of a chain: the state's table, the table's entry, the next state. So
+// states hold pointers, and entries hold their advance in a unit that an x86 address can scale.
+inline constexpr int kAdvanceScale = 2;
+
+template <typename Entry>
+struct alignas(16) HuffmanState {
+  const Entry* table;    // For the next bits.
+  int32_t origin;        // Bytes from here to the state that the next advance counts from.
   uint16_t coefficient;  // Where in its block the value that led here belongs.
   uint16_t output_step;  // 0, unless getting here ended a block: then the bytes of its output.
+
+  const Entry& Lookup(uint64_t window) const { return table[window >> (64 - Entry::kLookupBits)]; }
+
+  const HuffmanState* Next(size_t scaled_advance) const {
+    const char* from = reinterpret_cast<const char*>(this) + origin;
+    // Keeps the compiler from moving this sum into the chain.
+    asm("" : "+r"(from));
+    return reinterpret_cast<const HuffmanState*>(from +
+                                                 scaled_advance * (sizeof(*this) / kAdvanceScale));
+  }
 
   template <typename T>
   T* Step(T* output) const {
@@ -35,41 +50,41 @@ struct alignas(8) HuffmanState {
 };
 
 // What both machines have. An entry of 0 bits stands for a symbol that only Read can tell.
-template <typename EntryType, int kBits, int kTablesPerComponent, int kOutputBytes>
+template <typename Entry>
 struct HuffmanMachine {
-  using Entry = EntryType;
-  static constexpr int kLookupBits = kBits;
-  static constexpr int kOutputPerBlock = kOutputBytes;
-  static constexpr int kTableSize = 1 << kBits;
+  using State = HuffmanState<Entry>;
+  using Table = std::array<Entry, 1 << Entry::kLookupBits>;
 
-  static constexpr int TableStart(int component, int table) {
-    return (component * kTablesPerComponent + table) * kTableSize;
-  }
+  const State* StartOf(int block) const { return &states[block * kStatesPerBlock]; }
 
-  const Entry& Lookup(size_t state, uint64_t window) const {
-    return entries[states[state].table + (window >> (64 - kBits))];
-  }
-
-  [[gnu::always_inline]] HuffmanSymbol Read(size_t state, uint64_t window) const {
-    const int origin = states[state].origin;
+  [[gnu::always_inline]] HuffmanSymbol Read(const State* state, uint64_t window) const {
+    const size_t origin = state->Next(0) - states.data();
     return codes[origin / kStatesPerBlock][origin % kStatesPerBlock == 0 ? 0 : 1].Read(window);
   }
 
-  std::array<HuffmanState, kMaxMcuBlocks * kStatesPerBlock> states;
-  std::array<Entry, kMaxComponents * kTablesPerComponent * kTableSize> entries;
+  std::array<State, kMaxMcuBlocks * kStatesPerBlock> states;
+  std::array<std::array<Table, Entry::kTables>, kMaxComponents> tables;
   std::array<std::array<HuffmanCode, 2>, kMaxMcuBlocks> codes;  // Each block's DC and AC code.
 };
 
 // Covers as many symbols as the bits looked up tell.
 struct alignas(2) SkipEntry {
+  static constexpr int kLookupBits = 11;
+  static constexpr int kTables = 3;
+  static constexpr int kOutputPerBlock = sizeof(uint32_t);
+
   uint8_t bits;
-  uint8_t advance;
+  uint8_t scaled_advance;
 };
 
 // Covers one symbol.
 struct alignas(4) ValueEntry {
+  static constexpr int kLookupBits = 11;
+  static constexpr int kTables = 2;
+  static constexpr int kOutputPerBlock = kBlockSize * sizeof(int16_t);
+
   uint8_t bits;
-  uint8_t advance;
+  uint8_t scaled_advance;
   uint16_t bias;  // Added to the symbol's bits, it takes off the code and extends the sign.
 
   int16_t Value(uint64_t window) const {
@@ -77,8 +92,8 @@ struct alignas(4) ValueEntry {
   }
 };
 
-using SkipMachine = HuffmanMachine<SkipEntry, 11, 3, sizeof(uint32_t)>;
-using ValueMachine = HuffmanMachine<ValueEntry, 11, 2, kBlockSize * sizeof(int16_t)>;
+using SkipMachine = HuffmanMachine<SkipEntry>;
+using ValueMachine = HuffmanMachine<ValueEntry>;
 
 // Each thread keeps its last machine of each kind, since a dataset's files often share their codes.
 // The result is valid until the same thread asks for another coding.

@@ -160,8 +160,8 @@ class Indexer {
     int block = block_;
     for (const uint32_t start : absl::MakeSpan(starts, count)) {
       const uint64_t window = WindowAt(data, start);
-      const size_t state = block * kStatesPerBlock;
-      const ValueEntry& entry = values_.Lookup(state, window);
+      const ValueMachine::State* state = values_.StartOf(block);
+      const ValueEntry& entry = state->Lookup(window);
       int difference = entry.Value(window);
       if (entry.bits == 0) [[unlikely]]
         difference = values_.Read(state, window).Value(window);

@@ -37,7 +37,7 @@ struct McuCoding {
 };
 
 struct JpegScan {
-  // From the scan's first byte to the file's end. Buffer::kSlack bytes after it can be read.
+  // From the scan's first byte to the file's end.
   absl::Span<const uint8_t> data;
   Size mcus;
   int interval = 0;  // MCUs from one restart to the next; all of them where there are no restarts.

@@ -27,7 +27,7 @@ class Unstuffer {
     int number;      // 0 to 7.
   };
 
-  // Buffer::kSlack bytes after `scan` must be readable. `capacity` bounds the sum of the ranges
+  // `capacity` bounds the sum of the ranges
   // appended between two calls of Clear.
   Unstuffer(absl::Span<const uint8_t> scan, size_t capacity, BufferPool& buffers);
 

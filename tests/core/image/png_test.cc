@@ -75,7 +75,8 @@ TEST(Png, AncillaryChunksChangeNoPixel) {
   const std::string png = EncodePng(picture.view);
   for (const std::string& chunk :
        {Chunk("gAMA", BigEndian(20000)), Chunk("iCCP", "nonsense"),
-        Chunk("tEXt", "Title", /*intact=*/false), Chunk("tRNS", "abcdef", /*intact=*/false)}) {
+        Chunk("tRNS", "too long for a colour"), Chunk("tEXt", "Title", /*intact=*/false),
+        Chunk("tRNS", "abcdef", /*intact=*/false)}) {
     EXPECT_TRUE(HasPixels(Decode(BeforePixels(png, chunk)), picture.view));
   }
   EXPECT_TRUE(HasPixels(Decode(png + "trailing bytes"), picture.view));
