@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import feedline
 from feedline import ops
 from tests.integration.support import (
+    ROOT,
     Server,
     children,
     output_of,
@@ -220,3 +222,24 @@ def test_a_loader_may_start_before_its_server_and_outlive_a_restart(numbers, tmp
 def test_a_server_that_never_comes_is_unavailable(tmp_path):
     with pytest.raises(feedline.Unavailable, match="feedline serve"):
         len(feedline.Loader("d", 1, server=f"unix:{tmp_path}/nobody", timeout=0.3))
+
+
+def test_a_long_link_deepens_the_prefetch(served):
+    np.save(served.path / "x.npy", np.zeros((100, 1 << 20), np.uint8))
+    port = served.server.address.rpartition(":")[2]
+    command = [sys.executable, ROOT / "benchmarks/delay_proxy.py", port, "0.05"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:
+        address = f"127.0.0.1:{int(proxy.stdout.readline())}"
+        with feedline.Loader(served.name, 1, server=address) as loader:
+            depths = [loader.stats()["prefetch_depth"] for _ in loader]
+    assert depths[-1] >= depths[0] + 8
+
+
+def test_a_warm_stream_allocates_no_batch_buffers(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((400, 100_000), np.uint8))
+    with (
+        Server(f"d={tmp_path}") as server,
+        feedline.Loader("d", 20, server=server.address) as loader,
+    ):
+        assert sum(1 for _ in range(25) for _ in loader) == 500
+        assert 0 < server.metrics()["feedline_buffer_allocations_total"] < 30
