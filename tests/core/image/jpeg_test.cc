@@ -100,8 +100,8 @@ TEST(Jpeg, OrdinaryQuirksChangeNoPixel) {
         jpeg + Photo({.quality = 20}),
         body,
         body + std::string(1000, '\0'),
-        body + "extraneous bytes" + kEndMarker,
-        body + "\xFF\xFF" + kEndMarker,
+        std::string(jpeg).insert(body.size(), "extraneous bytes"),
+        std::string(jpeg).insert(body.size(), "\xFF\xFF"),
         std::string(jpeg).insert(jpeg.find(kScanMarker), "extraneous bytes"),
     };
     const Image expected = ReferenceJpeg(jpeg);
