@@ -16,6 +16,15 @@ if(FEEDLINE_SANITIZE)
   add_compile_definitions(FEEDLINE_SANITIZED)
 endif()
 
+if(FEEDLINE_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Python has to preload the runtime, and the programs that it starts inherit that.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER}
+                          -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  cmake_path(GET asan_runtime PARENT_PATH CMAKE_BUILD_RPATH)
+  add_link_options(-shared-libasan)
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
