@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <iostream>
 
 #include "absl/strings/ascii.h"
@@ -14,14 +15,25 @@
 namespace feedline::cli {
 namespace {
 
+// "GB" and "G" are powers of 1000, and "GiB" and "Gi" of 1024, as in Kubernetes.
+std::map<std::string, double> SizeUnits() {
+  std::map<std::string, double> units = {{"b", 1}};
+  int power = 0;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    units[prefix] = units[prefix + "b"] = std::pow(1000, ++power);
+    units[prefix + "i"] = units[prefix + "ib"] = std::pow(1024, power);
+  }
+  return units;
+}
+
 void AddResourceFlags(CLI::App& app, ServeFlags& flags) {
   app.add_option("--threads", flags.threads, "Threads for CPU work (default: all that are allowed)")
       ->check(CLI::Range(1, 4096));
   app.add_option("--cache-size", flags.cache_size,
                  "Memory for decoded images, such as 8GiB; 0 turns the cache off (default: half of "
                  "the container's memory)")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE"))
-      ->check(CLI::NonNegativeNumber.description(""))
+      ->transform(CLI::AsNumberWithUnit(SizeUnits()).description("SIZE"))
+      ->check(CLI::Range(0.0, 1e18).description(""))
       ->type_name("");
 }
 

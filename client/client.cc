@@ -35,9 +35,8 @@ absl::Status Initialize(const ClientOptions& options) {
 grpc::ChannelArguments Tuning() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(256 << 20);
-  // A client gets only the steps that it asked for, so HTTP/2 need not hold anything back.
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 20);
+  // gRPC's own probing stays on: without it, the connection's window never passes 1 MiB.
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, (1 << 24) - 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   return arguments;
@@ -97,7 +96,8 @@ absl::Status Client::Unreachable(absl::string_view cause) const {
     return Unavailable(name_,
                        absl::StrFormat(" made no progress for %g s", ToSeconds(options_.timeout)));
   }
-  if (!can_reconnect()) return Unavailable(name_, " has ended (", cause, "). Make a new loader");
+  if (!can_reconnect())
+    return Unavailable(name_, " has ended (", cause, "). If it failed, standard error says why");
   return Unavailable("can't use ", name_, " (", cause,
                      "). Check the address, and that `feedline serve` is running there");
 }

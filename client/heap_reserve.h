@@ -1,9 +1,9 @@
 // Keeps some of the creating thread's heap from going back to the kernel.
 //
 // gRPC allocates and frees megabytes of read buffers for each message. glibc trims the top of the
-// heap whenever that much is free, so each message would fault its pages in again, which doubles the
-// cost of receiving. Tuning malloc would change the host program. But a block that stays allocated
-// above the buffers has the same effect, on this thread's heap alone.
+// heap whenever that much is free, so each message would fault its pages in again, which doubles
+// the cost of receiving. Tuning malloc would change the host program. But a block that stays
+// allocated above the buffers has the same effect, on this thread's heap alone.
 #pragma once
 
 #include <algorithm>

@@ -98,21 +98,49 @@ absl::StatusOr<Batch> RemoteLoader::BatchAt(std::shared_ptr<RemoteLoader> loader
   return *std::move(batch);
 }
 
-void RemoteLoader::Drain() {
+absl::Status RemoteLoader::Drain(int64_t unconsumed) {
   {
     MutexLock lock(mutex_);
-    tracker_.Suspend();
+    FL_RETURN_IF_ERROR(tracker_.Suspend(unconsumed));
     ++drains_;
   }
   MutexLock lock(fetch_mutex_);
   if (fetcher_ != nullptr) fetcher_->Disconnect();
+  return absl::OkStatus();
 }
 
 void RemoteLoader::Close() {
-  Drain();
+  Drain().IgnoreError();
   MutexLock lock(fetch_mutex_);
   fetcher_.reset();
 }
+
+// A thread's place in the queue for the fetcher.
+class RemoteLoader::Turn {
+ public:
+  explicit Turn(std::shared_ptr<RemoteLoader> loader) : loader_(std::move(loader)) {
+    MutexLock lock(loader_->mutex_);
+    place_ = loader_->turns_.insert(loader_->turns_.end(), std::this_thread::get_id());
+  }
+
+  ~Turn() {
+    MutexLock lock(loader_->mutex_);
+    loader_->turns_.erase(place_);
+    loader_->turn_ended_.NotifyAll();
+  }
+
+  // False if it is still another thread's turn after a short wait.
+  bool Await() const {
+    MutexLock lock(loader_->mutex_);
+    if (loader_->turns_.front() == std::this_thread::get_id()) return true;
+    loader_->turn_ended_.WaitUntil(loader_->mutex_, Clock::now() + kInterruptPeriod);
+    return false;
+  }
+
+ private:
+  const std::shared_ptr<RemoteLoader> loader_;
+  std::list<std::thread::id>::iterator place_;
+};
 
 std::optional<absl::StatusOr<Batch>> RemoteLoader::Poll(const Pass& pass, Deadline since) {
   using Ahead = StepFetcher::Ahead;
@@ -147,20 +175,24 @@ bool RemoteLoader::Pass::Current(bool advance) {
 }
 
 absl::StatusOr<std::optional<Batch>> RemoteLoader::Pass::Next() {
+  FL_ASSIGN_OR_RETURN(std::optional<Batch> batch, Fetch());
+  if (batch && !Commit()) batch.reset();
+  return batch;
+}
+
+absl::StatusOr<std::optional<Batch>> RemoteLoader::Pass::Fetch() {
   FL_RETURN_IF_ERROR(Client::CheckNotForked());
+  if (loader_ == nullptr) return std::nullopt;
   const Deadline since = Clock::now();
+  const Turn turn(loader_);
   while (loader_ != nullptr && Current(/*advance=*/std::exchange(skip_, false)) &&
          place_->taken < place_->plan.steps()) {
-    std::optional<absl::StatusOr<Batch>> batch = loader_->Poll(*this, since);
-    if (!batch) {
-      const auto interrupted = loader_->options_.interrupted;
-      if (interrupted && interrupted()) return absl::CancelledError("interrupted");
-    } else if (!batch->ok()) {
+    if (auto batch = turn.Await() ? loader_->Poll(*this, since) : std::nullopt) {
       skip_ = absl::IsDataLoss(batch->status());
-      return batch->status();
-    } else if (Current(/*advance=*/true)) {
-      return **std::move(batch);
+      return *std::move(batch);
     }
+    const std::function<bool()>& interrupted = loader_->options_.interrupted;
+    if (interrupted && interrupted()) return absl::CancelledError("interrupted");
   }
   End();
   return std::nullopt;

@@ -13,9 +13,11 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "client/client.h"
 #include "core/sampling/epoch_tracker.h"
@@ -39,6 +41,14 @@ class RemoteLoader {
     // Blocks for the next batch; nothing at the end. After a bad sample's error, the next call
     // goes on with the step after. After any other, it tries the same step again.
     absl::StatusOr<std::optional<Batch>> Next();
+
+    // Next in two parts, for a caller with work to do before the trainer has the batch. Until
+    // Commit, the state doesn't count the batch, and Fetch gives it again. Commit is false if the
+    // loader was drained meanwhile: the batch then belongs to the next pass.
+    absl::StatusOr<std::optional<Batch>> Fetch();
+    bool Commit() { return loader_ != nullptr && Current(/*advance=*/true); }
+    // Makes the next Fetch move past this step, as after a bad sample.
+    void Skip() { skip_ = true; }
 
     // Leaves the pass.
     void End();
@@ -91,14 +101,16 @@ class RemoteLoader {
                                        int64_t step);
 
   // Ends the passes under way at a batch boundary, and frees the server's stream. The next pass
-  // goes on from there.
-  void Drain() FL_EXCLUDES(mutex_, fetch_mutex_);
+  // goes on from State(unconsumed).
+  absl::Status Drain(int64_t unconsumed = 0) FL_EXCLUDES(mutex_, fetch_mutex_);
   // Drains for good, and lets go of the client. State can still be saved.
   void Close() FL_EXCLUDES(mutex_, fetch_mutex_);
 
  private:
   RemoteLoader(std::shared_ptr<const Client> client, const JobSpec& job, DatasetInfo info,
                const EpochPlan& first_epoch);
+
+  class Turn;
 
   std::optional<absl::StatusOr<Batch>> Poll(const Pass& pass, Deadline since)
       FL_EXCLUDES(mutex_, fetch_mutex_);
@@ -113,6 +125,9 @@ class RemoteLoader {
   std::unique_ptr<StepFetcher> fetcher_ FL_GUARDED_BY(fetch_mutex_);  // Null once closed.
   mutable Mutex mutex_;
   EpochTracker tracker_ FL_GUARDED_BY(mutex_);
+  // The threads that wait for a batch. Only the first polls, or each would cancel the other's step.
+  std::list<std::thread::id> turns_ FL_GUARDED_BY(mutex_);
+  CondVar turn_ended_;
   int64_t drains_ FL_GUARDED_BY(mutex_) = 0;
   Stats stats_ FL_GUARDED_BY(mutex_);
 };

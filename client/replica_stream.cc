@@ -211,7 +211,9 @@ void ReplicaStream::Run() {
     const absl::Status status = Call(*this).Run();
     {
       MutexLock lock(mutex_);
-      if (!IsOutage(status) || !client_.can_reconnect()) {
+      // A server that admitted the stream may refuse it until it finds that the old one is dead.
+      const bool crowded = absl::IsResourceExhausted(status) && state_.steps_ahead > 0;
+      if (!(IsOutage(status) || crowded) || !client_.can_reconnect()) {
         state_.failure = IsOutage(status) ? client_.Unreachable(status.ToString()) : status;
         return;
       }

@@ -2,6 +2,8 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <memory>
 
@@ -40,6 +42,17 @@ absl::StatusOr<ListenAddress> ListenAddress::Parse(const std::string& text) {
     address.local = address.local && IsLoopback(*each->ai_addr);
   }
   return address;
+}
+
+bool ListenAddress::IsLiveSocket() const {
+  if (port >= 0) return false;
+  const absl::string_view path = absl::StripPrefix(absl::StripPrefix(host, "unix:"), "//");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const bool live = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+  close(probe);
+  return live;
 }
 
 std::string ListenAddress::Text() const { return port < 0 ? host : absl::StrCat(host, ":", port); }

@@ -13,6 +13,9 @@ struct ListenAddress {
 
   std::string Text() const;
 
+  // Whether it is a Unix socket that a server answers on. Binding would replace that one's file.
+  bool IsLiveSocket() const;
+
   std::string host;   // With an IPv6 address's brackets. For a Unix socket, the whole address.
   int port = -1;      // 0 picks a free one. -1 for a Unix socket.
   bool local = true;  // Only this machine can reach it.

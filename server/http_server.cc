@@ -9,6 +9,10 @@ namespace feedline {
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(ListenAddress address, Pages pages) {
   const std::string text = address.Text();
   if (address.port < 0) return InvalidPipeline("--metrics takes HOST:PORT, not ", Quoted(text));
+  if (text.starts_with("[") && mg_check_feature(MG_FEATURES_IPV6) == 0) {
+    return InvalidPipeline(
+        "--metrics takes an IPv4 address, since CivetWeb was built without IPv6");
+  }
   std::unique_ptr<HttpServer> server(new HttpServer(std::move(address), std::move(pages)));
   const char* options[] = {"listening_ports",    text.c_str(), "num_threads", "4",
                            "request_timeout_ms", "5000",       nullptr};

@@ -58,10 +58,10 @@ class GrpcServer final : public Server {
     builder.RegisterService(&loader_service_).RegisterService(&admin_service_);
     int port = 0;
     if (address_) builder.AddListeningPort(address(), grpc::InsecureServerCredentials(), &port);
-    grpc_ = builder.BuildAndStart();
+    if (!address_ || !address_->IsLiveSocket()) grpc_ = builder.BuildAndStart();
     if (grpc_ == nullptr) {
       return Unavailable("can't listen on ", Printable(address()),
-                         ". If the port is in use, choose another with --listen");
+                         ". If it is in use, choose another with --listen");
     }
     if (address_ && address_->port == 0) address_->port = port;
     if (socket) grpc::AddInsecureChannelFromFd(grpc_.get(), *socket);

@@ -16,7 +16,7 @@ struct ServerState {
       : resources(std::make_shared<Resources>(options)),
         catalog(roots, resources->threads),
         metrics(roots),
-        streams(resources->memory) {}
+        streams(resources->batch_memory) {}
 
   const Deadline started = Clock::now();
   const std::shared_ptr<Resources> resources;

@@ -32,8 +32,10 @@ absl::StatusOr<std::string> StreamRegistry::Add(const std::shared_ptr<Stream>& s
 
 absl::Status StreamRegistry::Reserve(const std::string& id, int64_t bytes) {
   MutexLock lock(mutex_);
-  const int64_t room = reserved_ == 0 ? memory_ : std::max<int64_t>(0, memory_ / 2 - reserved_);
-  if (bytes > room) {
+  const Deadline deadline = Clock::now() + std::chrono::milliseconds(bytes <= memory_ ? 500 : 0);
+  while (bytes > memory_ - reserved_ && removed_.WaitUntil(mutex_, deadline)) {
+  }
+  if (const int64_t room = memory_ - reserved_; bytes > room) {
     return LimitExceeded("this stream needs ", bytes >> 20,
                          " MiB for its batches, and the server has ", room >> 20,
                          " MiB left. Lower batch_size, or give the server more memory");
@@ -46,7 +48,7 @@ absl::Status StreamRegistry::Reserve(const std::string& id, int64_t bytes) {
 void StreamRegistry::Remove(const std::string& id) {
   MutexLock lock(mutex_);
   if (const auto entry = entries_.extract(id)) reserved_ -= entry.mapped().reserved;
-  if (entries_.empty()) emptied_.NotifyAll();
+  removed_.NotifyAll();
 }
 
 absl::StatusOr<std::shared_ptr<Stream>> StreamRegistry::Find(const std::string& id) const {
@@ -78,7 +80,7 @@ bool StreamRegistry::closed() const {
 
 bool StreamRegistry::AwaitEmpty(Deadline deadline) const {
   MutexLock lock(mutex_);
-  while (!entries_.empty() && emptied_.WaitUntil(mutex_, deadline)) {
+  while (!entries_.empty() && removed_.WaitUntil(mutex_, deadline)) {
   }
   return entries_.empty();
 }

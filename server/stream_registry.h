@@ -16,11 +16,12 @@ class Stream;
 
 class StreamRegistry {
  public:
-  // Streams' batches may take half of `memory` together; a stream that is alone may take it all.
+  // Streams may reserve `memory` together.
   explicit StreamRegistry(int64_t memory) : memory_(memory) {}
 
   // Gives the stream an id that can't be guessed. Fails while draining, and past the limit.
   absl::StatusOr<std::string> Add(const std::shared_ptr<Stream>& stream) FL_EXCLUDES(mutex_);
+  // If there is no room, it waits a moment for streams that are ending.
   absl::Status Reserve(const std::string& id, int64_t bytes) FL_EXCLUDES(mutex_);
   void Remove(const std::string& id) FL_EXCLUDES(mutex_);
 
@@ -41,7 +42,7 @@ class StreamRegistry {
 
   const int64_t memory_;
   mutable Mutex mutex_;
-  mutable CondVar emptied_;
+  mutable CondVar removed_;
   std::map<std::string, Entry> entries_ FL_GUARDED_BY(mutex_);
   int64_t reserved_ FL_GUARDED_BY(mutex_) = 0;
   bool closed_ FL_GUARDED_BY(mutex_) = false;

@@ -1,6 +1,7 @@
 #include "core/loader/batch_maker.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "core/loader/encoded_image.h"
@@ -20,6 +21,8 @@ template <typename Fn>
 auto Guarded(Fn fn) -> decltype(fn()) {
   try {
     return fn();
+  } catch (const std::bad_alloc&) {
+    return LimitExceeded("out of memory. Lower batch_size or the images' size, or add memory");
   } catch (...) {
     return CurrentExceptionStatus();
   }
@@ -206,7 +209,7 @@ class BatchMaker::Job {
       SampleContext context{step_.epoch, step_.first + i, indices_[i], rng.For("sample transform")};
       FL_RETURN_IF_ERROR(transform(made, context));
     }
-    if ((loose_bytes_ += BytesOf(made)) > std::min(kMaxBatchBytes, resources_.memory / 4)) {
+    if ((loose_bytes_ += BytesOf(made)) > kMaxBatchBytes) {
       return LimitExceeded("the batch has grown to ", loose_bytes_.load(),
                            " bytes, which is past the limit. Lower batch_size");
     }

@@ -33,8 +33,8 @@ absl::StatusOr<std::unique_ptr<DataLoader>> DataLoader::Create(
     config.resources = std::make_shared<Resources>(
         Resources::Options{.threads = threaded ? config.workers.value_or(0) : 1});
   }
-  std::unique_ptr<DataLoader> loader(
-      new DataLoader(std::move(dataset), sampler, std::move(config), std::move(plan), first));
+  std::unique_ptr<DataLoader> loader(new DataLoader(std::move(dataset), std::move(sampler),
+                                                    std::move(config), std::move(plan), first));
   if (threaded) {
     FL_ASSIGN_OR_RETURN(loader->prefetch_,
                         PrefetchIterator<StepResults>::Start(loader->maker_.resources().threads,
@@ -44,10 +44,9 @@ absl::StatusOr<std::unique_ptr<DataLoader>> DataLoader::Create(
 }
 
 DataLoader::DataLoader(std::shared_ptr<const Dataset> dataset,
-                       const std::shared_ptr<const Sampler>& sampler, DataLoaderConfig config,
-                       Plan plan, const EpochPlan& first_epoch)
-    : maker_(std::move(dataset), sampler, std::move(config), std::move(plan)),
-      epoch_size_(sampler->size()),
+                       std::shared_ptr<const Sampler> sampler, DataLoaderConfig config, Plan plan,
+                       const EpochPlan& first_epoch)
+    : maker_(std::move(dataset), std::move(sampler), std::move(config), std::move(plan)),
       first_epoch_(first_epoch),
       depth_(Depth::For(maker_)),
       runner_(std::make_shared<StepRunner>(maker_, depth_)),
@@ -98,11 +97,11 @@ absl::Status DataLoader::Request(absl::Span<const Step> steps) {
   for (const Step& step : steps) {
     FL_RETURN_IF_ERROR(first_epoch_.From({step.epoch, step.first}).status());
     const int64_t max_padding = maker_.plan().with_mask ? batch_size : 0;
-    if (step.count < 0 || step.count > epoch_size_ - step.first || step.padding < 0 ||
+    if (step.count < 0 || step.count > size() - step.first || step.padding < 0 ||
         step.padding > max_padding || step.size() < 1 || step.size() > batch_size) {
       return InvalidPipeline("a step of ", step.count, " samples from position ", step.first,
-                             " with ", step.padding, " of padding doesn't fit an epoch of ",
-                             epoch_size_, " and batch_size ", batch_size);
+                             " with ", step.padding, " of padding doesn't fit an epoch of ", size(),
+                             " and batch_size ", batch_size);
     }
   }
   due_ += std::ssize(steps);

@@ -58,8 +58,8 @@ class DataLoader {
   // Where a job resumes after the batches taken so far.
   Cursor cursor() const { return cursor_; }
 
-  int64_t size() const { return epoch_size_; }            // Samples in an epoch, on all ranks.
-  int64_t steps() const { return first_epoch_.steps(); }  // Of this rank, in a whole epoch.
+  int64_t size() const { return first_epoch_.epoch_size(); }  // Samples in an epoch, on all ranks.
+  int64_t steps() const { return first_epoch_.steps(); }      // Of this rank, in a whole epoch.
   Schema schema() const { return maker_.plan().OutputSchema(); }  // Before any transform.
 
   // The rest is for a server, whose client may choose the steps and whose threads must not block.
@@ -87,14 +87,13 @@ class DataLoader {
   Queues queues() const;
 
  private:
-  DataLoader(std::shared_ptr<const Dataset> dataset, const std::shared_ptr<const Sampler>& sampler,
+  DataLoader(std::shared_ptr<const Dataset> dataset, std::shared_ptr<const Sampler> sampler,
              DataLoaderConfig config, Plan plan, const EpochPlan& first_epoch);
 
   void Restart(std::optional<EpochPlan> plan);
   void Count(const Step& taken);
 
   const BatchMaker maker_;
-  const int64_t epoch_size_;
   const EpochPlan first_epoch_;
   const Depth depth_;
   const std::shared_ptr<StepRunner> runner_;

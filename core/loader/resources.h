@@ -41,6 +41,8 @@ struct Resources {
   explicit Resources(const Options& options);
 
   const int64_t memory;
+  // What the cache leaves of it for batches. Past this and some scratch, steps fail.
+  const int64_t batch_memory;
   StageTimes times;
   BufferPool buffers;
   ImageCache cache;

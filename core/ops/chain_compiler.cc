@@ -11,12 +11,20 @@
 namespace feedline {
 namespace {
 
-bool NeedsImage(const Op& op) {
-  const auto* value = std::get_if<std::shared_ptr<const ValueOp>>(&op);
-  return value == nullptr || (*value)->per_channel();
+bool CouldBeChannels(int64_t length) { return length >= 1 && length <= 4; }
+
+bool HasImageShape(const Shape& shape) {
+  return shape.size() == 2 ||
+         (shape.size() == 3 && CouldBeChannels(shape[0]) != CouldBeChannels(shape[2]));
 }
 
-bool CouldBeChannels(int64_t length) { return length >= 1 && length <= 4; }
+// So that a dataset has one layout under its training ops and under its validation ops.
+bool TakesAsImage(const Op& op, const Field& field) {
+  const auto* value = std::get_if<std::shared_ptr<const ValueOp>>(&op);
+  return field.kind == FieldKind::kImage || value == nullptr || (*value)->per_channel() ||
+         ((*value)->suggests_pixels() && field.dtype == DType::kUint8 &&
+          HasImageShape(field.shape));
+}
 
 }  // namespace
 
@@ -54,7 +62,7 @@ class ChainCompiler {
       channels_ = chain_.decode_->mode ? static_cast<int>(*chain_.decode_->mode) : kVaries;
       dtype_ = DType::kUint8;
     } else if (!decode &&
-               (input_.kind == FieldKind::kImage || std::ranges::any_of(ops, NeedsImage))) {
+               std::ranges::any_of(ops, [&](const Op& op) { return TakesAsImage(op, input_); })) {
       FL_RETURN_IF_ERROR(SeeArrayAsImage());
     }
     fusing_ = dtype_ == DType::kUint8;
@@ -65,7 +73,7 @@ class ChainCompiler {
     const Shape& shape = input_.shape;
     const bool first = shape.size() == 3 && CouldBeChannels(shape[0]);
     const bool last = shape.size() == 3 && CouldBeChannels(shape[2]);
-    if (shape.size() != 2 && first == last) {
+    if (!HasImageShape(shape)) {
       return InvalidPipeline("these ops take images, but the field is ", DTypeName(input_.dtype),
                              " ", ShapeText(shape),
                              first ? ", where the channels could be the first axis or the last"

@@ -52,6 +52,7 @@ class Normalize : public ValueOp {
   }
 
   bool keeps_zero() const override { return false; }
+  bool suggests_pixels() const override { return true; }
   bool per_channel() const override { return mean_.size() > 1; }
 
  private:

@@ -56,6 +56,8 @@ class ValueOp {
   virtual bool keeps_zero() const = 0;
   // Whether the op needs to know an array's channel axis.
   virtual bool per_channel() const { return false; }
+  // Whether it makes sense only for pixels, so that an array shaped like an image is one.
+  virtual bool suggests_pixels() const = 0;
 };
 
 using Op =

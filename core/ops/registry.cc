@@ -45,7 +45,9 @@ Size ReadSize(ArgumentReader& arguments) {
 }
 
 void ReadFilter(ArgumentReader& arguments) {
-  arguments.Choice("interpolation", {"bilinear"});
+  constexpr int kPillowBilinear = 2;  // torchvision takes Pillow's numbers too.
+  if (!arguments.Is("interpolation", kPillowBilinear))
+    arguments.Choice("interpolation", {"bilinear"});
   if (arguments.Bool("antialias") == false) {
     arguments.Refuse("antialias", "True, since resizing is always antialiased");
   }

@@ -98,6 +98,7 @@ class ToDtype : public ValueOp {
   }
 
   bool keeps_zero() const override { return true; }
+  bool suggests_pixels() const override { return scale_; }
 
  private:
   DType dtype_ = DType::kFloat32;

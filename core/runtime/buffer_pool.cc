@@ -103,7 +103,8 @@ class Memory {
 // Blocks move between lists by splicing, so nothing is allocated or freed under the lock.
 class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
  public:
-  explicit Shelves(size_t max_idle_bytes) : max_idle_bytes_(max_idle_bytes) {}
+  Shelves(size_t max_idle_bytes, size_t max_bytes_in_use)
+      : max_bytes_in_use_(max_bytes_in_use), max_idle_bytes_(max_idle_bytes) {}
 
   Buffer Acquire(size_t size) {
     const SizeClass size_class = ClassOf(size);
@@ -182,6 +183,9 @@ class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
     Block& block = fresh.emplace_back(size_class);
     block.self = fresh.begin();
     MutexLock lock(mutex_);
+    if (std::cmp_greater(stats_.bytes_in_use + block.bytes(), max_bytes_in_use_)) {
+      throw std::bad_alloc();  // Its pages were never touched.
+    }
     in_use_.splice(in_use_.end(), fresh);
     stats_.bytes_in_use += block.bytes();
     ++stats_.allocations;
@@ -221,6 +225,7 @@ class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
     while (std::cmp_greater(stats_.bytes_idle, max_idle_bytes_)) Unshelve(idle_.front(), evicted);
   }
 
+  const size_t max_bytes_in_use_;
   mutable Mutex mutex_;
   size_t max_idle_bytes_ FL_GUARDED_BY(mutex_);
   Stats stats_ FL_GUARDED_BY(mutex_);
@@ -229,8 +234,8 @@ class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
   std::array<Block*, kClasses> newest_ FL_GUARDED_BY(mutex_) = {};
 };
 
-BufferPool::BufferPool(size_t max_idle_bytes)
-    : shelves_(std::make_shared<Shelves>(max_idle_bytes)) {}
+BufferPool::BufferPool(size_t max_idle_bytes, size_t max_bytes_in_use)
+    : shelves_(std::make_shared<Shelves>(max_idle_bytes, max_bytes_in_use)) {}
 
 BufferPool::~BufferPool() { shelves_->Close(); }
 

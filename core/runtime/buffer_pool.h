@@ -21,7 +21,8 @@ class BufferPool {
   };
 
   // Keeps at most `max_idle_bytes` for reuse; the buffers idle for longest go first.
-  explicit BufferPool(size_t max_idle_bytes = size_t{64} << 20);
+  // Allocates nothing that would bring the bytes in use past `max_bytes_in_use`.
+  explicit BufferPool(size_t max_idle_bytes = size_t{64} << 20, size_t max_bytes_in_use = SIZE_MAX);
   ~BufferPool();
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;

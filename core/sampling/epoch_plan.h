@@ -25,6 +25,7 @@ class EpochPlan {
   absl::StatusOr<EpochPlan> FromStep(int64_t epoch, int64_t step) const;
   EpochPlan NextEpoch() const { return {epoch_size_, split_, {start_.epoch + 1, 0}}; }
 
+  int64_t epoch_size() const { return epoch_size_; }
   Cursor start() const { return start_; }
   int64_t steps() const { return steps_; }
 

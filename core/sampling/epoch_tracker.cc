@@ -37,26 +37,47 @@ void EpochTracker::Forget(const Pass& pass) {
 void EpochTracker::MoveStartPast(const Pass& pass) {
   if (MovesStart(pass) && next_.start().epoch <= pass.plan.start().epoch) {
     next_ = pass.plan.NextEpoch();
+    restored_.reset();
   }
 }
 
-absl::Status EpochTracker::SetEpoch(int64_t epoch) {
-  // Only Restore leaves the start point inside an epoch.
-  return Restore(next_.start().epoch == epoch ? next_.start() : Cursor{epoch, 0});
-}
-
-absl::Status EpochTracker::Restore(Cursor cursor) {
-  FL_ASSIGN_OR_RETURN(next_, next_.From(cursor));
-  cursor_ = cursor;
-  history_.clear();
+absl::Status EpochTracker::Seek(Cursor start) {
+  FL_ASSIGN_OR_RETURN(next_, next_.From(start));
+  cursor_ = start;
   open_.clear();
   last_id_before_seek_ = last_id_;
   return absl::OkStatus();
 }
 
-void EpochTracker::Suspend() {
-  if (open_.empty()) return;
-  Restore(open_.back().taken > 0 ? cursor_ : open_.back().plan.start()).IgnoreError();
+absl::Status EpochTracker::SetEpoch(int64_t epoch) {
+  if (restored_ && restored_->epoch == epoch) return Seek(*restored_);
+  if (restored_ && restored_->position == 0 && restored_->epoch - 1 == epoch) {
+    // The state was saved at this epoch's last batch, so nothing of it is left.
+    FL_RETURN_IF_ERROR(Seek({epoch, next_.epoch_size()}));
+    cursor_ = *restored_;
+    return absl::OkStatus();
+  }
+  FL_RETURN_IF_ERROR(Seek({epoch, 0}));
+  restored_.reset();
+  return absl::OkStatus();
+}
+
+absl::Status EpochTracker::Restore(Cursor cursor) {
+  FL_RETURN_IF_ERROR(Seek(cursor));
+  restored_ = cursor;
+  history_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status EpochTracker::Suspend(int64_t unconsumed) {
+  FL_ASSIGN_OR_RETURN(Cursor cursor, Checkpoint(unconsumed));
+  if (unconsumed == 0 && !open_.empty() && open_.back().taken == 0) {
+    cursor = open_.back().plan.start();
+  }
+  FL_RETURN_IF_ERROR(Seek(cursor));
+  restored_ = cursor;
+  history_.resize(history_.size() - unconsumed);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Cursor> EpochTracker::Checkpoint(int64_t unconsumed) const {

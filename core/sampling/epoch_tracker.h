@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,12 +30,12 @@ class EpochTracker {
   // The pass ran out, or was left. Calling it again does nothing.
   void End(const Pass& pass);
 
-  // The next pass is this whole epoch, or the rest of it if that was just restored.
+  // The next pass is this whole epoch, or what is left of it after a place that was just restored.
   absl::Status SetEpoch(int64_t epoch);
   // The next pass starts here.
   absl::Status Restore(Cursor cursor);
-  // The next pass is the rest of the open one, if there is one.
-  void Suspend();
+  // The next pass starts at Checkpoint(unconsumed).
+  absl::Status Suspend(int64_t unconsumed = 0);
 
   // The place after the batches handed over, not counting the last `unconsumed` of them.
   absl::StatusOr<Cursor> Checkpoint(int64_t unconsumed = 0) const;
@@ -53,11 +54,13 @@ class EpochTracker {
   // False for a pass that began before the start point was last set.
   bool MovesStart(const Pass& pass) const { return pass.id > last_id_before_seek_; }
   void MoveStartPast(const Pass& pass);
+  absl::Status Seek(Cursor start);
   void Forget(const Pass& pass);
 
   EpochPlan next_;
   Cursor cursor_;
-  std::deque<Cursor> history_;  // The cursor before each of the latest batches.
+  std::optional<Cursor> restored_;  // Until a pass or SetEpoch moves on from it.
+  std::deque<Cursor> history_;      // The cursor before each of the latest batches.
   // Passes that have not ended. The last is the one that began or advanced last.
   std::vector<Pass> open_;
   uint64_t last_id_ = 0;

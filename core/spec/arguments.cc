@@ -37,6 +37,11 @@ const Value* ArgumentReader::Find(absl::string_view name) {
   return &found->second;
 }
 
+bool ArgumentReader::Is(absl::string_view name, const Value& value) {
+  const Value* found = Find(name);
+  return found != nullptr && *found == value;
+}
+
 void ArgumentReader::Require(absl::string_view name) {
   if (Find(name) == nullptr) status_.Update(InvalidPipeline(owner_, " needs the argument ", name));
 }

@@ -63,6 +63,8 @@ class ArgumentReader {
                                                std::initializer_list<size_t> lengths = {});
   std::optional<std::vector<std::string>> Strings(absl::string_view name);
 
+  bool Is(absl::string_view name, const Value& value);
+
   // Makes the argument's absence a fault.
   void Require(absl::string_view name);
   // Records that the argument "must be `expected`".

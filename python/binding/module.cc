@@ -149,22 +149,30 @@ void BindLoader(nb::module_& module) {
              return ToPython(Blocking([&] { return RemoteLoader::BatchAt(loader, epoch, step); }));
            })
       .def("drain",
-           [](Self self) {
+           [](Self self, int64_t unconsumed) {
              RemoteLoader& loader = *self.get();
-             WithoutGil([&] { loader.Drain(); });
+             absl::Status status;
+             WithoutGil([&] { status = loader.Drain(unconsumed); });
+             RaiseIfError(status);
            })
       .def("close", [](Self self) {
         if (!Client::CheckNotForked().ok()) return;
         RemoteLoader& loader = *self.get();
         WithoutGil([&] { loader.Close(); });
       });
+}
 
-  nb::class_<PassHandle>(module, "Pass").def("next", [](const PassHandle& self) -> nb::object {
-    RemoteLoader::Pass& pass = *self.get();
-    const std::optional<Batch> batch = Blocking([&] { return pass.Next(); });
-    if (!batch) return nb::none();
-    return ToPython(*batch);
-  });
+void BindPass(nb::module_& module) {
+  nb::class_<PassHandle>(module, "Pass")
+      .def("fetch",
+           [](const PassHandle& self) -> nb::object {
+             RemoteLoader::Pass& pass = *self.get();
+             const std::optional<Batch> batch = Blocking([&] { return pass.Fetch(); });
+             if (!batch) return nb::none();
+             return ToPython(*batch);
+           })
+      .def("commit", [](const PassHandle& self) { return self.get()->Commit(); })
+      .def("skip", [](const PassHandle& self) { self.get()->Skip(); });
 }
 
 }  // namespace
@@ -178,4 +186,5 @@ NB_MODULE(_native, module) {
   feedline::python::BindJob(module);
   feedline::python::BindClient(module);
   feedline::python::BindLoader(module);
+  feedline::python::BindPass(module);
 }

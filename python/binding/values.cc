@@ -4,6 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/spec/errors.h"
+
 namespace feedline::python {
 namespace {
 
@@ -12,7 +14,11 @@ namespace nb = nanobind;
 Value ToValue(nb::handle value) {
   if (value.is_none()) return {};
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
-  if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
+  if (nb::isinstance<nb::str>(value)) {
+    // As the server shows a file name that isn't UTF-8, which os.listdir gives with surrogates.
+    const auto bytes = nb::cast<nb::bytes>(value.attr("encode")("utf-8", "surrogateescape"));
+    return Printable({bytes.c_str(), bytes.size()});
+  }
   if (!nb::isinstance<nb::list>(value)) return nb::cast<double>(value);
   Value::List items;
   for (const nb::handle item : value) items.push_back(ToValue(item));

@@ -1,7 +1,8 @@
 """The loader that a trainer iterates over."""
 
-import contextlib
 import json
+import numbers
+import operator
 import os
 import threading
 import warnings
@@ -20,18 +21,22 @@ _COMMAND = Path(__file__).with_name("feedline")
 
 
 def _connect(
-    server: str | Sequence[str] | None, dataset: Dataset, timeout: float
+    server: str | Sequence[str] | None, dataset: Dataset, timeout: object
 ) -> _native.Client:
-    if not isinstance(timeout, int | float):
+    if not isinstance(timeout, numbers.Real):
         raise InvalidPipeline(f"timeout must be a number of seconds, not {timeout!r}")
-    if server is None:
-        server = os.environ.get("FEEDLINE_SERVER") or None
+    timeout = float(timeout)
     if server is None:
         return _native.Client.start_private(os.fsencode(dataset.name), bytes(_COMMAND), timeout)
     address = server[0] if isinstance(server, list | tuple) and len(server) == 1 else server
     if not isinstance(address, str):
         raise InvalidPipeline(f"server must be one address, such as 'loader:50051', not {server!r}")
     return _native.Client.connect(address, timeout)
+
+
+def _scalar(value: Any) -> object:
+    """For state whose numbers a checkpoint library has turned into arrays or tensors."""
+    return value.item() if hasattr(value, "item") else operator.index(value)
 
 
 class _Batches(Iterator[Any]):
@@ -47,10 +52,24 @@ class _Batches(Iterator[Any]):
         with self._lock:
             if self._pass is None:
                 self._pass = self._begin()
-            batch = self._pass.next()
-        if batch is None:
-            raise StopIteration
-        return self._finish(batch)
+            if (batch := self._pass.fetch()) is None:
+                raise StopIteration
+            # The state counts the batch last, so a signal or an error before then doesn't lose it.
+            try:
+                result = self._finish(batch)
+            except Exception:
+                self._pass.skip()
+                raise
+            if not self._pass.commit():
+                raise StopIteration
+            return result
+
+
+class _Sampler:
+    """For frameworks that call `loader.sampler.set_epoch`."""
+
+    def __init__(self, loader: "Loader") -> None:
+        self.set_epoch = loader.set_epoch
 
 
 class Loader:
@@ -103,13 +122,19 @@ class Loader:
         self._ranks = Ranks(shard, rank, world_size)
         self._convert = _torch.converter() if framework == "torch" else None
         self._transform = transform
+        self.batch_size = batch_size
+        if server is None:
+            server = os.environ.get("FEEDLINE_SERVER") or None
         self._client: _native.Client | None = _connect(server, dataset, timeout)
         self._info: DatasetInfo | None = None
         self._opened: _native.Loader | None = None
         self._opening = threading.RLock()
         # Mistakes show here if the server is up. If it isn't yet, the first use waits for it.
-        with contextlib.suppress(Unavailable):
+        try:
             self._info = read_info(self._client.describe(self._job, False))
+        except Unavailable:
+            if server is None:
+                raise
 
     def __iter__(self) -> Iterator[Any]:
         return _Batches(lambda: self._loader().next_pass(), self._finish)
@@ -136,9 +161,8 @@ class Loader:
         return self._loader().steps_remaining()
 
     @property
-    def sampler(self) -> "Loader":
-        """The loader itself, for frameworks that call `loader.sampler.set_epoch`."""
-        return self
+    def sampler(self) -> _Sampler:
+        return _Sampler(self)
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass `epoch`. A position just restored into that epoch is kept."""
@@ -152,7 +176,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from `state`, which any rank of any split may have saved."""
         try:
-            text = json.dumps(dict(state))
+            text = json.dumps(dict(state), default=_scalar)
         except (TypeError, ValueError) as error:
             raise StateMismatch(f"this is not a Feedline loader's saved state: {error}") from None
         if left_over := self._loader().restore(text):
@@ -175,12 +199,12 @@ class Loader:
         """What this loader has handed over, and how long the trainer has waited for it."""
         return self._loader().stats()
 
-    def drain(self) -> dict[str, Any]:
-        """Ends the pass under way, frees the server's stream, and returns `state_dict()`.
+    def drain(self, unconsumed: int = 0) -> dict[str, Any]:
+        """Ends the pass under way, frees the server's stream, and returns `state_dict(unconsumed)`.
 
         The next pass goes on from there. A signal handler or another thread may call it.
         """
-        self._loader().drain()
+        self._loader().drain(whole("unconsumed", unconsumed))
         return self.state_dict()
 
     def close(self) -> None:

@@ -23,7 +23,8 @@ def _find_job() -> tuple[int | None, int]:
     if torch is not None and torch.is_available() and torch.is_initialized():
         return torch.get_rank(), torch.get_world_size()
     jax = sys.modules.get("jax")
-    if jax is not None and jax.distributed.is_initialized():
+    # Before 0.5, JAX has no such call, and only the variables below tell.
+    if jax is not None and getattr(jax.distributed, "is_initialized", bool)():
         return jax.process_index(), jax.process_count()
     rank, size = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
     try:

@@ -131,7 +131,7 @@ TEST_F(Remote, DrainsFromAnotherThreadLoseAndRepeatNothing) {
   const std::jthread drains([&](const std::stop_token& stop) {
     for (int64_t drained_at = 0; !stop.stop_requested(); std::this_thread::yield()) {
       if (loader->stats().batches < drained_at + 7) continue;
-      loader->Drain();
+      EXPECT_OK(loader->Drain());
       drained_at = loader->stats().batches;
     }
   });

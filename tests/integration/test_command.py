@@ -65,10 +65,10 @@ def test_mistakes_on_the_command_line_are_named(tmp_path, server):
 
 
 def test_flags_are_also_variables(tmp_path):
-    env = {**os.environ, "FEEDLINE_THREADS": "3", "FEEDLINE_CACHE_SIZE": "2MiB"}
+    env = {**os.environ, "FEEDLINE_THREADS": "3", "FEEDLINE_CACHE_SIZE": "1.5MiB"}
     with Server(tmp_path, env=env) as server:
         status = json.loads(run("status", "--json", "--server", server.address))
-    assert (status["threads"], status["cache_capacity_bytes"]) == (3, 2 << 20)
+    assert (status["threads"], status["cache_capacity_bytes"]) == (3, 3 << 19)
 
 
 def test_status_and_metrics_count_what_was_sent(server):

@@ -105,5 +105,8 @@ def test_names_that_are_not_text_do_no_harm(served):
     (folder / os.fsdecode(b"\xff\n.jpg")).write_text("broken")
     loader = served.loader(1, ops={"image": [ops.Decode()]})
     assert loader.info.classes == [r"caf\xe9 \x1b[2J"]
+    assert (
+        served.loader(1, options={"classes": os.listdir(served.path)}).info == served.loader(1).info
+    )
     with pytest.raises(feedline.BadSample, match=r"\\xff\\x0a\.jpg"):
         list(loader)

@@ -38,7 +38,7 @@ def test_resizing_is_within_two_levels_of_pillow(served, size):
 
 def test_the_eval_pipeline_is_within_two_levels_of_pillow(served):
     file = save(picture(500, 375), served.path / "a.jpg")
-    [image] = served.images(ops.Resize(256), ops.CenterCrop(224))
+    [image] = served.images(ops.Resize(256, Image.BILINEAR), ops.CenterCrop(224))
     assert gap(image, upright(file).resize((341, 256), BILINEAR).crop((58, 16, 282, 240))) <= 2
 
 

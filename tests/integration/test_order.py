@@ -220,3 +220,38 @@ def test_a_job_of_several_processes_must_say_how_it_shares(served, monkeypatch):
             use()
     assert values(lazy) == [[2, 3], [6, 7]]
     assert len(served.loader(2, shard=False)) == 4
+
+
+def test_a_batch_that_never_reached_the_trainer_is_not_counted(served):
+    served.numbers(12)
+    faults = [None, KeyboardInterrupt, None, ValueError, None]
+
+    def transform(batch):
+        if fault := faults.pop(0):
+            raise fault
+        return batch["x"].tolist()
+
+    loader = served.loader(2, transform=transform)
+    batches = iter(loader)
+    assert next(batches) == [0, 1]
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    assert loader.state_dict()["position"] == 2
+    assert next(batches) == [2, 3]
+    with pytest.raises(ValueError):  # noqa: PT011
+        next(batches)
+    assert loader.state_dict()["position"] == 4
+    assert next(batches) == [6, 7]
+
+
+def test_state_from_an_epochs_last_batch_never_replays(served):
+    served.numbers(4)
+    first, second = served.loader(2), served.loader(2)
+    first.set_epoch(3)
+    state = [first.state_dict() for _ in first][-1]
+    second.load_state_dict({name: np.array(value) for name, value in state.items()})
+    steps = []
+    for epoch in (3, 4):
+        second.set_epoch(epoch)
+        steps.append(len(list(second)))
+    assert steps == [0, 2]

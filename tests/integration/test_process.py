@@ -1,10 +1,12 @@
 """Memory, signals, forks and the private server."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -224,14 +226,21 @@ def test_a_server_that_never_comes_is_unavailable(tmp_path):
         len(feedline.Loader("d", 1, server=f"unix:{tmp_path}/nobody", timeout=0.3))
 
 
+@contextlib.contextmanager
+def delayed(address):
+    """The same server, 100 ms of round trip away."""
+    proxy = [sys.executable, ROOT / "benchmarks/delay_proxy.py", address.rpartition(":")[2], "0.05"]
+    with subprocess.Popen(proxy, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield f"127.0.0.1:{int(process.stdout.readline())}"
+
+
 def test_a_long_link_deepens_the_prefetch(served):
     np.save(served.path / "x.npy", np.zeros((100, 1 << 20), np.uint8))
-    port = served.server.address.rpartition(":")[2]
-    command = [sys.executable, ROOT / "benchmarks/delay_proxy.py", port, "0.05"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:
-        address = f"127.0.0.1:{int(proxy.stdout.readline())}"
-        with feedline.Loader(served.name, 1, server=address) as loader:
-            depths = [loader.stats()["prefetch_depth"] for _ in loader]
+    with (
+        delayed(served.server.address) as far,
+        feedline.Loader(served.name, 1, server=far) as loader,
+    ):
+        depths = [loader.stats()["prefetch_depth"] for _ in loader]
     assert depths[-1] >= depths[0] + 8
 
 
@@ -243,3 +252,19 @@ def test_a_warm_stream_allocates_no_batch_buffers(tmp_path):
     ):
         assert sum(1 for _ in range(25) for _ in loader) == 500
         assert 0 < server.metrics()["feedline_buffer_allocations_total"] < 30
+
+
+def test_threads_that_wait_for_different_steps_take_turns(served):
+    """Each batch takes longer than the client waits between checks for signals."""
+    served.numbers(50)
+    with delayed(served.server.address) as address, ThreadPoolExecutor() as threads:
+        loader = feedline.Loader(served.name, 10, server=address, timeout=20)
+        firsts = threads.map(lambda step: loader.batch_at(0, step)["x"][0], range(5))
+        assert list(firsts) == [0, 10, 20, 30, 40]
+
+
+def test_a_private_server_that_cannot_start_fails_at_once(numbers, monkeypatch, capfd):
+    monkeypatch.setenv("FEEDLINE_THREADS", "0")
+    with pytest.raises(feedline.Unavailable, match="standard error says why"):
+        feedline.Loader(numbers, 1)
+    assert "--threads" in capfd.readouterr().err

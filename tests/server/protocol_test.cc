@@ -226,15 +226,17 @@ TEST_F(Protocol, SurvivesResetsDrainsAndCancelsAllAtOnce) {
 
 class SmallServer : public Protocol {
  protected:
-  SmallServer() : Protocol(/*memory=*/40 << 20) {}
+  SmallServer() : Protocol(/*memory=*/100 << 20) {}
 };
 
 TEST_F(SmallServer, AdmitsOnlyStreamsThatFitItsMemory) {
   EXPECT_TRUE(FailsWith(Call(*stub_, OpenRequest("large", 100)).Finish(), Code::kResourceExhausted,
                         "Lower batch_size"));
-  const Call first(*stub_, OpenRequest("large", 40));
+  Call first(*stub_, OpenRequest("large", 40));
   EXPECT_FALSE(first.id.empty());
   EXPECT_TRUE(FailsWith(Call(*stub_, OpenRequest("large", 40)).Finish(), Code::kResourceExhausted));
+  first.context.TryCancel();
+  EXPECT_FALSE(Call(*stub_, OpenRequest("large", 40)).id.empty());
 }
 
 TEST(Server, NeedsConsentToListenBeyondLoopback) {
@@ -249,6 +251,9 @@ TEST(Server, DoesNotShareItsPort) {
   const TestServer first;
   EXPECT_TRUE(FailsWith(Server::Start({.listen = first.address(), .metrics = ""}),
                         Code::kUnavailable, "--listen"));
+  const ServerOptions local{.listen = "unix:" + first.folder().path() + "/socket", .metrics = ""};
+  ASSERT_OK_AND_ASSIGN(const auto owner, Server::Start(local));
+  EXPECT_TRUE(FailsWith(Server::Start(local), Code::kUnavailable, "--listen"));
 }
 
 }  // namespace

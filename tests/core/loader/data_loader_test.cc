@@ -232,6 +232,15 @@ TEST(DataLoader, RefusesAPipelineThatDoesNotSuit) {
                         "sample 0 gives uint8 [3, 120, 157] but sample 1 gives"));
 }
 
+TEST(DataLoader, FailsAStepThatWouldTakeMoreThanItsMemory) {
+  const auto resources = std::make_shared<Resources>(Resources::Options{.memory = 1 << 20});
+  const OpSpec padded = {"RandomCrop", {{"size", 8}, {"padding", 7000}}};
+  ASSERT_OK_AND_ASSIGN(auto loader, DataLoader::Create(MixedPhotos(), nullptr,
+                                                       {.pipeline = {.ops = {{"image", {padded}}}},
+                                                        .resources = resources}));
+  EXPECT_TRUE(FailsWith(loader->Next(), absl::StatusCode::kResourceExhausted, "out of memory"));
+}
+
 TEST(MakeDataLoader, OpensAFolderInOneCall) {
   const TempDir folder;
   folder.Write("cat/a.png", EncodePng(TestPicture({9, 9}, 3, 1).view));

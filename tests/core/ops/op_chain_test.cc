@@ -107,7 +107,10 @@ TEST(OpChain, TellsAnArraysLayoutFromItsShape) {
   EXPECT_THAT(chw.shape, ElementsAre(3, 6, 7));
   EXPECT_EQ(Bytes(Apply({kFlip}, chw)), Bytes(hwc));
   EXPECT_THAT(Apply({kFlip}, Noise({6, 7}), 0, Layout::kChw)->shape, ElementsAre(1, 6, 7));
-  EXPECT_THAT(Apply({kToFloat}, Noise({6, 7}))->shape, ElementsAre(6, 7));
+  EXPECT_THAT(Apply({kToFloat}, hwc, 0, Layout::kChw)->shape, ElementsAre(3, 6, 7));
+  EXPECT_THAT(Apply({kToFloat}, Noise({6, 7}))->shape, ElementsAre(6, 7, 1));
+  EXPECT_THAT(Apply({kToFloat}, Noise({6}))->shape, ElementsAre(6));
+  EXPECT_THAT(Apply({{"ToDtype", {{"dtype", "int64"}}}}, Noise({6, 7}))->shape, ElementsAre(6, 7));
 }
 
 TEST(OpChain, ConvertsOutOfRangeValuesSafely) {

@@ -69,6 +69,7 @@ TEST_F(Tracker, StateAfterTheLastBatchIsTheNextEpoch) {
 
 TEST_F(Tracker, UnconsumedBatchesAreTakenBackAcrossEpochs) {
   tracker_.End(Take(5));
+  ASSERT_OK(tracker_.SetEpoch(1));
   Take(1);
   EXPECT_EQ(Saved(1), (Cursor{1, 0}));
   EXPECT_EQ(Saved(3), (Cursor{0, 6}));
@@ -98,10 +99,26 @@ TEST_F(Tracker, SetEpochInsideAPassOutlastsThatPass) {
 
 TEST_F(Tracker, SuspendingMakesTheNextPassTheRest) {
   const EpochTracker::Pass pass = Take(1);
-  tracker_.Suspend();
+  ASSERT_OK(tracker_.Suspend());
   tracker_.End(pass);
   EXPECT_EQ(Next(), (Cursor{0, 2}));
   EXPECT_EQ(Saved(), (Cursor{0, 2}));
+
+  tracker_.End(Take(3));
+  ASSERT_OK(tracker_.Suspend(/*unconsumed=*/1));
+  EXPECT_EQ(Next(), (Cursor{0, 6}));
+  EXPECT_EQ(Saved(2), (Cursor{0, 2}));
+}
+
+TEST_F(Tracker, SetEpochDoesNotReplayAnEpochThatWasSavedAtItsEnd) {
+  ASSERT_OK(tracker_.Restore({4, 0}));
+  ASSERT_OK(tracker_.SetEpoch(3));
+  EXPECT_EQ(tracker_.steps_remaining(), 0);
+  EXPECT_EQ(Saved(), (Cursor{4, 0}));
+  tracker_.End(Take(0));
+  EXPECT_EQ(Next(), (Cursor{4, 0}));
+  ASSERT_OK(tracker_.SetEpoch(3));
+  EXPECT_EQ(tracker_.steps_remaining(), 5);
 }
 
 const OrderIdentity kOrder{"abc", 10, true, UINT64_MAX};
