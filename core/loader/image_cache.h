@@ -118,7 +118,7 @@ class ImageShelf {
   ImageCache& cache_;
   std::array<Shard, 64> shards_;
   std::atomic<int64_t> note_bytes_ = 0;
-  // Pixels are cut from large slabs, which get huge pages and leave the heap unfragmented.
+  // Pixels are cut from large slabs, which leave the heap unfragmented.
   Mutex slab_mutex_;
   Buffer slab_ FL_GUARDED_BY(slab_mutex_);  // The unused end of the newest.
   int64_t pixel_bytes_ FL_GUARDED_BY(slab_mutex_) = 0;

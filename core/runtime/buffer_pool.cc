@@ -1,7 +1,6 @@
 #include "core/runtime/buffer_pool.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
 #include <bit>
@@ -27,8 +26,8 @@ constexpr int kMinBits = 6;
 constexpr int kMaxBits = 46;
 constexpr size_t kClasses = ((kMaxBits - kMinBits) << kStepBits) + 1;
 
-constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kMinMapped = 2 * kHugePage;
+// From here up, memory comes straight from the kernel, so that freeing it gives it back.
+constexpr size_t kMinMapped = size_t{4} << 20;
 
 struct SizeClass {
   size_t index;
@@ -45,21 +44,10 @@ SizeClass ClassOf(size_t size) {
           steps << shift};
 }
 
-size_t RoundUp(size_t n, size_t multiple) { return (n + multiple - 1) / multiple * multiple; }
-
-// Maps whole pages at a huge page's boundary, by mapping more and trimming both ends.
-uint8_t* MapHuge(size_t bytes) {
-  bytes = RoundUp(bytes, getpagesize());
-  void* mapping =
-      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
-  const auto address = reinterpret_cast<uintptr_t>(mapping);
-  const size_t head = RoundUp(address, kHugePage) - address;
-  uint8_t* data = static_cast<uint8_t*>(mapping) + head;
-  if (head > 0) munmap(mapping, head);
-  munmap(data + bytes, kHugePage - head);
-  madvise(data, bytes, MADV_HUGEPAGE);  // Where it is refused, small pages do.
-  return data;
+uint8_t* Map(size_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<uint8_t*>(data);
 }
 
 // Uninitialised bytes, of which AddressSanitizer lets through only those exposed.
@@ -67,7 +55,7 @@ class Memory {
  public:
   explicit Memory(size_t size)
       : size_(size),
-        data_(mapped() ? MapHuge(size) : static_cast<uint8_t*>(::operator new(size, kAlign))) {
+        data_(mapped() ? Map(size) : static_cast<uint8_t*>(::operator new(size, kAlign))) {
     Hide();
   }
 
