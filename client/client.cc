@@ -32,10 +32,13 @@ absl::Status Initialize(const ClientOptions& options) {
   return Client::CheckNotForked();
 }
 
-grpc::ChannelArguments Tuning() {
+grpc::ChannelArguments Tuning(bool same_machine) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(256 << 20);
-  // gRPC's own probing stays on: without it, the connection's window never passes 1 MiB.
+  // Without probing, the connection's window stays at 1 MiB. That keeps the bytes in the CPU's
+  // cache, but would starve a link of any length.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, same_machine ? 0 : 1);
+  arguments.SetInt(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 512 << 10);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, (1 << 24) - 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -66,7 +69,7 @@ absl::StatusOr<std::shared_ptr<Client>> Client::Connect(const std::string& addre
                            " is not an address such as 'loader:50051'");
   }
   FL_RETURN_IF_ERROR(Initialize(options));
-  grpc::ChannelArguments arguments = Tuning();
+  grpc::ChannelArguments arguments = Tuning(/*same_machine=*/address.starts_with("unix:"));
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   // Clusters set http_proxy for the way out, which is not the way to their own servers.
@@ -86,7 +89,8 @@ absl::StatusOr<std::shared_ptr<Client>> Client::StartPrivate(const std::string& 
   FL_RETURN_IF_ERROR(Initialize(options));
   int socket = -1;
   FL_ASSIGN_OR_RETURN(auto server, PrivateServer::Start(program, path, socket));
-  auto channel = grpc::CreateCustomInsecureChannelFromFd("private", socket, Tuning());
+  auto channel =
+      grpc::CreateCustomInsecureChannelFromFd("private", socket, Tuning(/*same_machine=*/true));
   return std::shared_ptr<Client>(
       new Client("the private server", std::move(options), std::move(channel), std::move(server)));
 }

@@ -14,7 +14,7 @@
 namespace feedline {
 namespace {
 
-constexpr int64_t kWaveBytes = int64_t{16} << 20;
+constexpr int64_t kWaveBytesPerThread = int64_t{1} << 20;
 
 // Users' datasets and transforms may throw, and so may any allocation.
 template <typename Fn>
@@ -120,9 +120,10 @@ class BatchMaker::Job {
   absl::Status ProcessSamples() {
     AllocateStacks();
     slots_.resize(step_.size());
+    const int workers = resources_.cpu.threads();
     LogicalThreadPool* const threads = maker_.config_.workers == 0 ? nullptr : &resources_.threads;
     for (int64_t begin = 0; begin < step_.size();) {
-      const Wave wave{begin, step_.size(), resources_.cpu.threads(), kWaveBytes};
+      const Wave wave{begin, step_.size(), workers, workers * kWaveBytesPerThread};
       const int64_t end = ReadWave(wave, threads, [&](int64_t i) { return ReadSlot(i); });
       FL_RETURN_IF_ERROR(ForEach(end - begin, [&](int64_t i) { ProcessSlot(begin + i); }));
       for (; begin < end; ++begin) {

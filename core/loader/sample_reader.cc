@@ -10,6 +10,7 @@ namespace feedline {
 namespace {
 
 constexpr int64_t kReadsAtOnce = 16;
+constexpr int64_t kSlowWaveBytes = int64_t{16} << 20;
 // A file in the page cache takes a tenth of this.
 constexpr auto kSlowRead = std::chrono::microseconds(100);
 
@@ -27,8 +28,9 @@ int64_t ReadWave(const Wave& wave, LogicalThreadPool* threads,
   std::atomic<int64_t> next = wave.begin;
   std::atomic<int64_t> bytes = 0;
   std::atomic<bool> stopped = false;
+  int64_t max_bytes = wave.max_bytes;
   const auto read_next = [&] {
-    if (stopped || (bytes >= wave.max_bytes && next - wave.begin >= wave.min_count)) return false;
+    if (stopped || (bytes >= max_bytes && next - wave.begin >= wave.min_count)) return false;
     const int64_t i = next++;
     if (i >= wave.limit) return false;
     const int64_t size = read(i);
@@ -46,7 +48,9 @@ int64_t ReadWave(const Wave& wave, LogicalThreadPool* threads,
   std::vector<LogicalThread> helpers;
   for (int64_t done = 1; read_next(); ++done) {
     if (threads == nullptr || Clock::now() - start < done * kSlowRead) continue;
-    if (2 * (Sleeps() - sleeps_before) <= done) continue;
+    // One sleep proves nothing: a page fault or a lock can cause it.
+    if (Sleeps() - sleeps_before < std::max<int64_t>(2, done / 2)) continue;
+    max_bytes = std::max(max_bytes, kSlowWaveBytes);
     for (int64_t i = std::min(kReadsAtOnce, wave.limit - next); i > 1; --i) {
       if (auto helper = threads->StartThread("read", read_rest); helper.ok()) {
         helpers.push_back(*std::move(helper));

@@ -12,7 +12,7 @@ struct Wave {
   int64_t begin = 0;
   int64_t limit = 0;      // No sample from here on is read.
   int64_t min_count = 1;  // Read at least this many, however large.
-  int64_t max_bytes = 0;
+  int64_t max_bytes = 0;  // Slow storage gets more, to keep many reads under way.
 };
 
 // Calls `read`, which gives the bytes that it read or -1 to stop, for samples from `wave.begin` on.

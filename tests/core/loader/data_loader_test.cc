@@ -176,11 +176,11 @@ TEST(DataLoader, ReadsAheadButOnlySoFar) {
 
 TEST(DataLoader, OverlapsReadsFromSlowStorage) {
   const auto numbers = std::make_shared<Numbers>(9);
-  // After a slow first read, the batch's other eight return only once all are under way.
-  std::latch under_way(8);
+  // After two slow reads, the batch's other seven return only once all are under way.
+  std::latch under_way(7);
   numbers->before_read = [&](int64_t index) {
-    index == 0 ? std::this_thread::sleep_for(std::chrono::milliseconds(1))
-               : under_way.arrive_and_wait();
+    index < 2 ? std::this_thread::sleep_for(std::chrono::milliseconds(1))
+              : under_way.arrive_and_wait();
     return absl::OkStatus();
   };
   ASSERT_OK_AND_ASSIGN(auto loader,

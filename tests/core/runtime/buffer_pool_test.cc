@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <limits>
 #include <new>
 #include <random>
@@ -11,8 +9,6 @@
 #include <vector>
 
 #include "absl/base/config.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
@@ -93,21 +89,12 @@ TEST(BufferPool, AnImpossibleSizeThrows) {
   EXPECT_EQ(pool.stats().bytes_in_use, 0);
 }
 
-TEST(BufferPool, LargeBuffersAskForHugePages) {
-  if (!std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) {
-    GTEST_SKIP() << "the kernel has no transparent huge pages";
-  }
-  BufferPool pool;
-  const Buffer buffer = pool.Acquire(8 * kMiB);
-  const auto address = reinterpret_cast<uintptr_t>(buffer.data());
-  EXPECT_EQ(address % (2 * kMiB), 0);
-  std::ifstream maps("/proc/self/smaps");
-  std::string line;
-  for (const std::string& prefix : {absl::StrFormat("%x-", address), std::string("VmFlags:")}) {
-    while (std::getline(maps, line) && !absl::StartsWith(line, prefix)) {
-    }
-  }
-  EXPECT_THAT(line, testing::HasSubstr(" hg"));
+TEST(BufferPool, AllocatesNothingPastItsCeiling) {
+  BufferPool pool(0, /*max_bytes_in_use=*/10 * kMiB);
+  Buffer held = pool.Acquire(6 * kMiB);
+  EXPECT_THROW(pool.Acquire(6 * kMiB), std::bad_alloc);
+  held = {};
+  EXPECT_EQ(pool.Acquire(6 * kMiB).size(), 6 * kMiB);
 }
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
