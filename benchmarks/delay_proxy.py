@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that delays each direction: `delay_proxy.py PORT SECONDS`.
+"""A slow, long link as a TCP proxy on loopback: `delay_proxy.py PORT SECONDS BYTES_PER_S`.
 
 It prints its own port, and ends when its standard input does. It holds as many bytes as it is sent,
 so it models a long link whose TCP windows are large enough.
@@ -12,7 +12,7 @@ import threading
 import time
 
 
-def _forward(source: socket.socket, sink: socket.socket, delay: float) -> None:
+def _forward(source: socket.socket, sink: socket.socket, delay: float, rate: float) -> None:
     chunks: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
 
     def deliver() -> None:
@@ -24,23 +24,25 @@ def _forward(source: socket.socket, sink: socket.socket, delay: float) -> None:
             sink.shutdown(socket.SHUT_WR)
 
     threading.Thread(target=deliver, daemon=True).start()
+    sent = 0.0
     with contextlib.suppress(OSError):
         while data := source.recv(1 << 20):
-            chunks.put((time.monotonic() + delay, data))
+            sent = max(sent, time.monotonic()) + len(data) / rate
+            chunks.put((sent + delay, data))
     chunks.put((0, b""))
 
 
-def _serve(listener: socket.socket, port: int, delay: float) -> None:
+def _serve(listener: socket.socket, port: int, delay: float, rate: float) -> None:
     while True:
         near, far = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
         for source, sink in ((near, far), (far, near)):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=_forward, args=(source, sink, delay), daemon=True).start()
+            threading.Thread(target=_forward, args=(source, sink, delay, rate), daemon=True).start()
 
 
 if __name__ == "__main__":
     with socket.create_server(("127.0.0.1", 0)) as server:
         print(server.getsockname()[1], flush=True)
-        arguments = server, int(sys.argv[1]), float(sys.argv[2])
+        arguments = server, int(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
         threading.Thread(target=_serve, args=arguments, daemon=True).start()
         sys.stdin.read()

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import statistics
 import sys
 import time
@@ -14,16 +15,19 @@ from benchmarks.process import Child
 from feedline import ops
 
 ROUND_TRIP = 0.020
-ROUNDS = 5
+LINKS = {"10 Gbit/s": 1.25e9, "unlimited": math.inf}  # Bytes a second.
+WORK = [("photos", 64), ("photos", 8), ("fashion/train", 256)]
+ROUNDS = 3
 SECONDS = 1.5
 # Otherwise the proxy's own page faults would slow the link that holds more bytes.
 _STEADY_HEAP = ["env", "MALLOC_TRIM_THRESHOLD_=1000000000", "MALLOC_MMAP_THRESHOLD_=4000000"]
 
 
 @contextlib.contextmanager
-def _link(server: str, round_trip: float) -> Iterator[str]:
+def _link(server: str, round_trip: float, rate: float) -> Iterator[str]:
     proxy = [sys.executable, "-m", "benchmarks.delay_proxy", server.rpartition(":")[2]]
-    with contextlib.closing(Child([*_STEADY_HEAP, *proxy, str(round_trip / 2)])) as child:
+    proxy += [str(round_trip / 2), str(rate)]
+    with contextlib.closing(Child([*_STEADY_HEAP, *proxy])) as child:
         yield f"127.0.0.1:{child.receive()}"
 
 
@@ -44,14 +48,15 @@ def main(photos: str) -> None:
     command += ["--listen", "127.0.0.1:0", "--metrics", "off", f"photos={Path(photos).resolve()}"]
     with contextlib.closing(Child([*command, f"fashion={datasets.FASHION_MNIST}"])) as server:
         address = server.receive()["listen"]
-        for dataset, batch_size in (("photos", 64), ("photos", 8), ("fashion/train", 256)):
+        _rate(address, *WORK[0])  # Fills the cache.
+        for name, (dataset, batch_size) in itertools.product(LINKS, WORK):
             rates: dict[float, list[float]] = {0: [], ROUND_TRIP: []}
             for round_trip in list(rates) * ROUNDS:
-                with _link(address, round_trip) as link:
+                with _link(address, round_trip, LINKS[name]) as link:
                     rates[round_trip].append(_rate(link, dataset, batch_size))
             near, far = map(statistics.median, rates.values())
             print(
-                f"{dataset}, batches of {batch_size}: {near:,.0f} samples/s with no delay, "
+                f"{name}, {dataset}, batches of {batch_size}: {near:,.0f} samples/s with no delay, "
                 f"{far:,.0f} with it: {far / near:.0%}"
             )
 

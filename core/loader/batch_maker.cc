@@ -14,7 +14,7 @@
 namespace feedline {
 namespace {
 
-constexpr int64_t kWaveBytesPerThread = int64_t{1} << 20;
+constexpr int64_t kWaveBytesPerThread = int64_t{2} << 20;
 
 // Users' datasets and transforms may throw, and so may any allocation.
 template <typename Fn>

@@ -230,6 +230,7 @@ def test_a_server_that_never_comes_is_unavailable(tmp_path):
 def delayed(address):
     """The same server, 100 ms of round trip away."""
     proxy = [sys.executable, ROOT / "benchmarks/delay_proxy.py", address.rpartition(":")[2], "0.05"]
+    proxy.append("inf")
     with subprocess.Popen(proxy, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield f"127.0.0.1:{int(process.stdout.readline())}"
 
