@@ -15,7 +15,7 @@ struct ServeFlags {
   std::string listen = "127.0.0.1:50051";
   std::string metrics = "127.0.0.1:9464";
   int threads = 0;
-  std::optional<double> cache_size;  // In bytes.
+  std::optional<int64_t> cache_size;
   double drain_timeout = 25;
   bool insecure = false;
   bool json = false;

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <iostream>
+#include <regex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
@@ -15,15 +16,16 @@
 namespace feedline::cli {
 namespace {
 
-// "GB" and "G" are powers of 1000, and "GiB" and "Gi" of 1024, as in Kubernetes.
-std::map<std::string, double> SizeUnits() {
-  std::map<std::string, double> units = {{"b", 1}};
-  int power = 0;
-  for (const std::string prefix : {"k", "m", "g", "t"}) {
-    units[prefix] = units[prefix + "b"] = std::pow(1000, ++power);
-    units[prefix + "i"] = units[prefix + "ib"] = std::pow(1024, power);
-  }
-  return units;
+// Rewrites a size such as "1.5GiB" in bytes, or says what is wrong. "G" and "GB" are powers of
+// 1000, and "Gi" and "GiB" of 1024, as in Kubernetes. CLI11's own reader takes no fractions.
+std::string ToBytes(std::string& text) {
+  static const std::regex kSize(R"((\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?)", std::regex::icase);
+  std::smatch parts;
+  if (!std::regex_match(text, parts, kSize)) return Quoted(text) + " is not a size such as 8GiB";
+  const size_t power = std::string(" kmgt").find(absl::AsciiStrToLower(parts.str(2)));
+  const double bytes = std::stod(parts[1]) * std::pow(parts[3].matched ? 1024 : 1000, power);
+  text = std::to_string(std::llround(std::min(bytes, 1e18)));
+  return "";
 }
 
 void AddResourceFlags(CLI::App& app, ServeFlags& flags) {
@@ -32,8 +34,7 @@ void AddResourceFlags(CLI::App& app, ServeFlags& flags) {
   app.add_option("--cache-size", flags.cache_size,
                  "Memory for decoded images, such as 8GiB; 0 turns the cache off (default: half of "
                  "the container's memory)")
-      ->transform(CLI::AsNumberWithUnit(SizeUnits()).description("SIZE"))
-      ->check(CLI::Range(0.0, 1e18).description(""))
+      ->transform(CLI::Validator(ToBytes, "SIZE"))
       ->type_name("");
 }
 

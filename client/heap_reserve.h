@@ -15,7 +15,7 @@ namespace feedline {
 class HeapReserve {
  public:
   explicit HeapReserve(size_t bytes) {
-    constexpr size_t kBlock = 64 << 10;  // Small enough that it isn't mapped by itself.
+    constexpr size_t kBlock = 120 << 10;  // Small enough that it isn't mapped by itself.
     std::vector<std::unique_ptr<char[]>> blocks(bytes / kBlock);
     for (auto& block : blocks) block = std::make_unique_for_overwrite<char[]>(kBlock);
     top_ = std::move(*std::max_element(blocks.begin(), blocks.end()));

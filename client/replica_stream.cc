@@ -17,7 +17,7 @@ namespace feedline {
 namespace {
 
 constexpr char kMethod[] = "/feedline.v1.Loader/StreamBatches";
-constexpr size_t kReadBufferBytes = size_t{32} << 20;
+constexpr size_t kReadBufferBytes = size_t{16} << 20;
 constexpr auto kReconnectPause = std::chrono::milliseconds(100);
 
 // The completion queue's tags point into this.

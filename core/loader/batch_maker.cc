@@ -59,11 +59,12 @@ absl::Status CheckConforms(const Sample& sample, const Field& field) {
 // The making of one batch.
 class BatchMaker::Job {
  public:
-  Job(const BatchMaker& maker, const Step& step, const std::atomic<bool>& cancelled)
+  Job(const BatchMaker& maker, const Step& step, int64_t order, const std::atomic<bool>& cancelled)
       : maker_(maker),
         columns_(maker.plan_.columns),
         resources_(maker.resources()),
         step_(step),
+        order_(order),
         cancelled_(cancelled),
         gathered_(columns_.size()),
         stacks_(columns_.size()) {}
@@ -148,8 +149,9 @@ class BatchMaker::Job {
 
   absl::Status ForEach(int64_t count, absl::FunctionRef<void(int64_t)> fn) {
     if (maker_.config_.workers != 0) {
-      return resources_.cpu.ParallelFor(count, [fn](int, int64_t i) { fn(i); },
-                                        {.group = &maker_, .cancelled = &cancelled_});
+      return resources_.cpu.ParallelFor(
+          count, [fn](int, int64_t i) { fn(i); },
+          {.group = &maker_, .order = order_, .cancelled = &cancelled_});
     }
     for (int64_t i = 0; i < count; ++i) fn(i);
     return absl::OkStatus();
@@ -327,6 +329,7 @@ class BatchMaker::Job {
   const std::vector<ColumnPlan>& columns_;
   Resources& resources_;
   const Step step_;
+  const int64_t order_;
   const std::atomic<bool>& cancelled_;
 
   std::vector<int64_t> indices_;
@@ -351,8 +354,9 @@ BatchMaker::BatchMaker(std::shared_ptr<const Dataset> dataset,
   }
 }
 
-absl::StatusOr<Batch> BatchMaker::Make(const Step& step, const std::atomic<bool>& cancelled) const {
-  return Guarded([&] { return Job(*this, step, cancelled).Run(); });
+absl::StatusOr<Batch> BatchMaker::Make(const Step& step, int64_t order,
+                                       const std::atomic<bool>& cancelled) const {
+  return Guarded([&] { return Job(*this, step, order, cancelled).Run(); });
 }
 
 }  // namespace feedline

@@ -24,7 +24,9 @@ class BatchMaker {
              DataLoaderConfig config, Plan plan);
 
   // `step` must lie within the epoch. Of several faults, the earliest sample's is reported.
-  absl::StatusOr<Batch> Make(const Step& step, const std::atomic<bool>& cancelled) const;
+  // Calls with a lower `order` get the CPU first.
+  absl::StatusOr<Batch> Make(const Step& step, int64_t order,
+                             const std::atomic<bool>& cancelled) const;
 
   // Whether a batch takes only bulk copies, with no work for each sample.
   bool only_gathers() const { return !works_by_sample_; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 #include <vector>
 
 namespace feedline {
@@ -14,11 +15,12 @@ constexpr int64_t kSlowWaveBytes = int64_t{16} << 20;
 // A file in the page cache takes a tenth of this.
 constexpr auto kSlowRead = std::chrono::microseconds(100);
 
-// How often this thread has gone to sleep. Unlike the clock, it tells waiting from being preempted.
+// Grows each time that this thread sleeps on storage. Unlike the clock, it doesn't count being
+// preempted, nor page faults, which under a hypervisor can sleep too.
 int64_t Sleeps() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
+  return usage.ru_nvcsw - usage.ru_minflt - usage.ru_majflt;
 }
 
 }  // namespace
@@ -43,13 +45,16 @@ int64_t ReadWave(const Wave& wave, LogicalThreadPool* threads,
     }
   };
 
-  const int64_t sleeps_before = Sleeps();
-  const Deadline start = Clock::now();
+  int64_t slow_reads = 0;
+  int64_t sleeps = Sleeps();
+  Deadline start = Clock::now();
   std::vector<LogicalThread> helpers;
-  for (int64_t done = 1; read_next(); ++done) {
-    if (threads == nullptr || Clock::now() - start < done * kSlowRead) continue;
-    // One sleep proves nothing: a page fault or a lock can cause it.
-    if (Sleeps() - sleeps_before < std::max<int64_t>(2, done / 2)) continue;
+  while (read_next()) {
+    const Deadline now = Clock::now();
+    const bool slow = now - std::exchange(start, now) > kSlowRead;
+    const int64_t sleeps_before = std::exchange(sleeps, Sleeps());
+    // One proves nothing: a lock can cause it.
+    if (threads == nullptr || !slow || sleeps <= sleeps_before || ++slow_reads < 2) continue;
     max_bytes = std::max(max_bytes, kSlowWaveBytes);
     for (int64_t i = std::min(kReadsAtOnce, wave.limit - next); i > 1; --i) {
       if (auto helper = threads->StartThread("read", read_rest); helper.ok()) {

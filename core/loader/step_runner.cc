@@ -91,7 +91,7 @@ void StepRunner::BeforeFirst() {
 }
 
 std::optional<StepRunner::Job> StepRunner::NextJob() {
-  Job job{.cancelled = cancelled_};
+  Job job{.number = jobs_made_++, .cancelled = cancelled_};
   while (std::ssize(job.steps) < depth_.steps_per_job) {
     if (plan_ && next_step_ < plan_->steps()) {
       job.steps.push_back(plan_->StepAt(next_step_++));
@@ -131,7 +131,8 @@ void StepRunner::Work() {
 StepResults StepRunner::Run(const Job& job) const {
   StepResults results;
   results.reserve(job.steps.size());
-  for (const Step& step : job.steps) results.push_back({step, maker_.Make(step, *job.cancelled)});
+  for (const Step& step : job.steps)
+    results.push_back({step, maker_.Make(step, job.number, *job.cancelled)});
   return results;
 }
 

@@ -60,6 +60,7 @@ class StepRunner : public PrefetchProducer<StepResults> {
 
  private:
   struct Job {
+    int64_t number = 0;
     std::vector<Step> steps;
     std::shared_ptr<const std::atomic<bool>> cancelled;
   };
@@ -81,6 +82,7 @@ class StepRunner : public PrefetchProducer<StepResults> {
   int64_t next_step_ FL_GUARDED_BY(mutex_) = 0;  // Of the plan.
   std::deque<Step> added_ FL_GUARDED_BY(mutex_);
   bool ended_ FL_GUARDED_BY(mutex_) = false;
+  int64_t jobs_made_ FL_GUARDED_BY(mutex_) = 0;
   int workers_ FL_GUARDED_BY(mutex_) = 0;
   // Shared with the jobs since the last reset. Set from Interrupt until BeforeFirst replaces it.
   std::shared_ptr<std::atomic<bool>> cancelled_ FL_GUARDED_BY(mutex_);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <list>
@@ -159,7 +160,10 @@ class BufferPool::Shelves : public std::enable_shared_from_this<Shelves> {
 
   Block* TakeIdle(size_t shelf) {
     MutexLock lock(mutex_);
-    Block* block = newest_[shelf];
+    // One of up to twice the size will do: photos come in all sizes, and fresh pages are slow.
+    const size_t end = std::min(shelf + (1 << kStepBits) + 1, kClasses);
+    Block* block = nullptr;
+    while (!block && shelf < end) block = newest_[shelf++];
     if (!block) return nullptr;
     Unshelve(*block, in_use_);
     stats_.bytes_in_use += block->bytes();

@@ -5,7 +5,7 @@
 
 namespace feedline {
 
-FairQueue::Entry* FairQueue::Group::OldestWanting() const {
+FairQueue::Entry* FairQueue::Group::FirstWanting() const {
   for (Entry* entry : entries) {
     if (entry->wanted() > 0) return entry;
   }
@@ -23,7 +23,7 @@ void FairQueue::RaiseFloor() {
   std::optional<double> least;
   for (Group& group : groups_) {
     group.service = std::max(group.service, floor_);
-    if (group.OldestWanting()) least = std::min(least.value_or(group.service), group.service);
+    if (group.FirstWanting()) least = std::min(least.value_or(group.service), group.service);
   }
   floor_ = least.value_or(floor_);
 }
@@ -42,7 +42,10 @@ FairQueue::Group& FairQueue::FindOrAddGroup(const void* key) {
 
 void FairQueue::Add(Entry& entry, const void* group_key) {
   Group& group = FindOrAddGroup(group_key);
-  group.entries.push_back(&entry);
+  const auto place = std::ranges::upper_bound(group.entries, entry.order, {}, &Entry::order);
+  entry.overtook = place != group.entries.end();
+  if (entry.overtook) ++overtakers_;
+  group.entries.insert(place, &entry);
   if (group.entries.size() == 1) ++active_groups_;
   entry.group = &group;
   RaiseFloor();
@@ -50,6 +53,7 @@ void FairQueue::Add(Entry& entry, const void* group_key) {
 
 void FairQueue::Remove(Entry& entry) {
   std::erase(entry.group->entries, &entry);
+  if (entry.overtook) --overtakers_;
   if (entry.group->entries.empty()) --active_groups_;
   entry.group = nullptr;
 }
@@ -62,7 +66,7 @@ FairQueue::Entry* FairQueue::Next() const {
     const double service =
         std::max(group.service, floor_) + ToSeconds(kSlice) * static_cast<double>(group.workers);
     if (best && service >= least) continue;
-    if (Entry* entry = group.OldestWanting()) {
+    if (Entry* entry = group.FirstWanting()) {
       best = entry;
       least = service;
     }

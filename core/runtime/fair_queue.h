@@ -1,4 +1,4 @@
-// Decides which call a free worker of WorkStealingPool serves next: the oldest call that can use
+// Decides which call a free worker of WorkStealingPool serves next: the first call that can use
 // it, in the group that has had the least worker time.
 //
 // This is start-time fair queueing. A group saves up no credit while it asks for nothing, and does
@@ -19,15 +19,17 @@ class FairQueue {
   struct Group;
 
  public:
-  // How long a worker stays with one call while other groups have calls too.
+  // How long a worker stays with one call while the workers are contested.
   static constexpr Duration kSlice = std::chrono::milliseconds(1);
 
   struct Entry {
     int64_t wanted() const { return max_workers - workers; }
 
+    int64_t order = 0;        // In a group the lowest is first, and then the oldest.
     int64_t max_workers = 0;  // The entry's owner may change it at any time.
     int64_t workers = 0;
     Group* group = nullptr;
+    bool overtook = false;
   };
 
   // Charges each group for its workers' time up to `now`. The other methods act at that time.
@@ -43,17 +45,18 @@ class FairQueue {
   void AddWorker(Entry& entry);
   void RemoveWorker(Entry& entry);
 
-  // Whether more than one group has entries.
-  bool contested() const { return active_groups_ > 1; }
+  // Whether a worker may be on another entry than it should: more than one group has entries, or
+  // one has gone ahead of an older one.
+  bool contested() const { return active_groups_ > 1 || overtakers_ > 0; }
 
  private:
   struct Group {
-    Entry* OldestWanting() const;
+    Entry* FirstWanting() const;
 
     const void* key = nullptr;
     double service = 0;  // Worker seconds, on the scale of `floor_`.
     int64_t workers = 0;
-    std::vector<Entry*> entries;  // Oldest first.
+    std::vector<Entry*> entries;  // In order.
   };
 
   Group& FindOrAddGroup(const void* key);
@@ -61,6 +64,7 @@ class FairQueue {
 
   std::list<Group> groups_;
   int active_groups_ = 0;
+  int overtakers_ = 0;
   double floor_ = 0;  // The least service among groups that want workers. It never falls.
   Clock::time_point now_;
 };

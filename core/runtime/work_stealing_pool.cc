@@ -201,6 +201,7 @@ class WorkStealingPool::Impl {
     call.fn = &fn;
     call.options = &options;
     call.count = count;
+    call.order = options.order;
     call.is_inline = count < options.min_parallel || threads_.empty();
     call.max_workers = call.is_inline ? 1 : count;
     call.next_inline = 0;

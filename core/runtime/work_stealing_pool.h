@@ -6,7 +6,7 @@
 // to the next call at once, and threads with nothing to do sleep without spinning.
 //
 // Groups share the workers' time equally, and a new group gets a worker as soon as one ends its
-// item. Inside a group the oldest call goes first. A caller only ever runs its own items.
+// item. Among equals the oldest call goes first. A caller only ever runs its own items.
 //
 // Thread-safe. Work that blocks belongs on LogicalThreadPool.
 #pragma once
@@ -30,6 +30,8 @@ struct WorkerCounts {
 struct ParallelOptions {
   // Any address that identifies the stream. Null is a group like any other.
   const void* group = nullptr;
+  // Inside a group, a call with a lower order goes first, and takes workers from the others.
+  int64_t order = 0;
   // Read before each item.
   const std::atomic<bool>* cancelled = nullptr;
   // A call with fewer items runs inline: in order, on the calling thread, once a worker is free.

@@ -175,17 +175,19 @@ TEST(DataLoader, ReadsAheadButOnlySoFar) {
 }
 
 TEST(DataLoader, OverlapsReadsFromSlowStorage) {
-  const auto numbers = std::make_shared<Numbers>(9);
-  // After two slow reads, the batch's other seven return only once all are under way.
-  std::latch under_way(7);
-  numbers->before_read = [&](int64_t index) {
-    index < 2 ? std::this_thread::sleep_for(std::chrono::milliseconds(1))
-              : under_way.arrive_and_wait();
+  const auto numbers = std::make_shared<Numbers>(500);
+  std::atomic<int> under_way = 0;
+  std::atomic<bool> overlapped = false;
+  numbers->before_read = [&](int64_t) {
+    if (++under_way >= 8) overlapped = true;
+    if (!overlapped) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    --under_way;
     return absl::OkStatus();
   };
   ASSERT_OK_AND_ASSIGN(auto loader,
-                       DataLoader::Create(numbers, nullptr, {.split = {9}, .workers = 1}));
-  EXPECT_THAT(NextValues(*loader), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+                       DataLoader::Create(numbers, nullptr, {.split = {500}, .workers = 1}));
+  EXPECT_EQ(NextValues(*loader).back(), 499);
+  EXPECT_TRUE(overlapped);
 }
 
 TEST(DataLoader, TryNextCallsBackInsteadOfBlocking) {

@@ -89,6 +89,13 @@ TEST(BufferPool, AnImpossibleSizeThrows) {
   EXPECT_EQ(pool.stats().bytes_in_use, 0);
 }
 
+TEST(BufferPool, ReusesABufferOfUpToTwiceTheSize) {
+  BufferPool pool;
+  const uint8_t* const idle = pool.Acquire(128 * kKiB).data();
+  EXPECT_EQ(pool.Acquire(64 * kKiB).data(), idle);
+  EXPECT_NE(pool.Acquire(48 * kKiB).data(), idle);
+}
+
 TEST(BufferPool, AllocatesNothingPastItsCeiling) {
   BufferPool pool(0, /*max_bytes_in_use=*/10 * kMiB);
   Buffer held = pool.Acquire(6 * kMiB);

@@ -61,6 +61,17 @@ TEST_F(FairQueueTest, ServesTheOldestEntryOfAGroupThatCanUseAWorker) {
   EXPECT_EQ(queue_.Next(), nullptr);
 }
 
+TEST_F(FairQueueTest, ALowerOrderGoesAheadAndContestsTheWorkers) {
+  a_.order = 2;
+  b_.order = 1;
+  Add(a_, 0);
+  Add(b_, 0);
+  EXPECT_EQ(queue_.Next(), &b_);
+  EXPECT_TRUE(queue_.contested());
+  queue_.Remove(b_);
+  EXPECT_FALSE(queue_.contested());
+}
+
 TEST_F(FairQueueTest, SharesTimeWhateverTheItemsCostAndHoweverManyCallsAGroupHas) {
   Add(a_, 0);
   Add(b_, 0);

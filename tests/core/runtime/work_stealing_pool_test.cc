@@ -179,6 +179,27 @@ TEST(WorkStealingPool, ServesTheOldestCallOfAGroupFirst) {
   EXPECT_THAT(order, ElementsAre(0, 0, 1, 1, 2, 2, 3, 3));
 }
 
+TEST(WorkStealingPool, ALowerOrderWaitsForOneItemOnly) {
+  WorkStealingPool pool(1);
+  Counter started;
+  Counter both_queued;
+  std::vector<char> order;
+  const auto item = [&](char name) {
+    return [&, name](int, int64_t) {
+      started.Add();
+      both_queued.Await();
+      order.push_back(name);
+    };
+  };
+  std::jthread later = StartCall(pool, 3, item('a'), {.order = 2});
+  started.Await();
+  std::jthread earlier = StartCall(pool, 2, item('b'), {.order = 1});
+  both_queued.Add();
+  later.join();
+  earlier.join();
+  EXPECT_THAT(order, ElementsAre('a', 'b', 'b', 'a', 'a'));
+}
+
 TEST(WorkStealingPool, ANewGroupWaitsForOneItemOnly) {
   for (double share : {0.0, 1.0}) {
     WorkStealingPool pool(1);
@@ -217,8 +238,9 @@ TEST(WorkStealingPool, EndlessGroupsTakeTurns) {
         if (std::exchange(last_group, group) != group) ++turns[group];
         if (*std::min_element(turns.begin(), turns.end()) >= 5) enough = true;
       };
-      EXPECT_TRUE(FailsWith(pool.ParallelFor(int64_t{1} << 50, item, {&turns[group], &enough}),
-                            absl::StatusCode::kCancelled));
+      EXPECT_TRUE(FailsWith(
+          pool.ParallelFor(int64_t{1} << 50, item, {.group = &turns[group], .cancelled = &enough}),
+          absl::StatusCode::kCancelled));
     });
   }
   WaitFor([&] { return enough.load(); });
