@@ -127,7 +127,8 @@ absl::StatusOr<Response> Client::Call(Method<Response, Stub, Request> method,
     bool ok = false;
     bool interrupted = false;
     while (queue.AsyncNext(&tag, &ok, SystemClock::now() + kInterruptPeriod) == queue.TIMEOUT) {
-      if (!interrupted && (interrupted = Interrupted())) context.TryCancel();
+      interrupted = interrupted || Interrupted();
+      if (interrupted) context.TryCancel();
     }
     if (interrupted) return absl::CancelledError("interrupted");
     if (status.ok()) return response;

@@ -119,7 +119,8 @@ absl::StatusOr<Root> Catalog::Resolve(absl::string_view name) const {
 absl::Status Catalog::MakeRoom() {
   if (entries_.size() < kMaxOpenDatasets) return absl::OkStatus();
   for (auto entry = entries_.end(); entry != entries_.begin();) {
-    if ((--entry)->use_count() == 1 && (*entry)->done()) {
+    --entry;
+    if (entry->use_count() == 1 && (*entry)->done()) {
       entries_.erase(entry);
       return absl::OkStatus();
     }
@@ -135,7 +136,7 @@ absl::StatusOr<std::shared_ptr<const Catalog::Entry>> Catalog::Open(const Datase
            entry->spec_.format == spec.format && entry->spec_.options == spec.options;
   });
   if (found != entries_.end()) {
-    const std::shared_ptr<Entry> entry = *found;
+    const std::shared_ptr<Entry> entry = std::move(*found);
     entries_.erase(found);
     if (!entry->spent()) return entries_.emplace_front(entry);
   }

@@ -212,7 +212,8 @@ class BatchMaker::Job {
       SampleContext context{step_.epoch, step_.first + i, indices_[i], rng.For("sample transform")};
       FL_RETURN_IF_ERROR(transform(made, context));
     }
-    if ((loose_bytes_ += BytesOf(made)) > kMaxBatchBytes) {
+    loose_bytes_ += BytesOf(made);
+    if (loose_bytes_ > kMaxBatchBytes) {
       return LimitExceeded("the batch has grown to ", loose_bytes_.load(),
                            " bytes, which is past the limit. Lower batch_size");
     }

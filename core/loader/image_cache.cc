@@ -148,7 +148,7 @@ std::optional<Buffer> ImageShelf::Allocate(int64_t bytes) {
     if (alone) return slab.Slice(0, bytes);
     slab_ = std::move(slab);
   }
-  const Buffer memory = slab_.Slice(0, bytes);
+  Buffer memory = slab_.Slice(0, bytes);
   slab_ = slab_.Slice(needed, slab_.size() - needed);
   return memory;
 }

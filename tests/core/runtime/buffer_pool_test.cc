@@ -64,13 +64,13 @@ TEST(BufferPool, ASliceKeepsItsBufferInUseEvenPastThePool) {
 }
 
 TEST(BufferPool, DropsTheBuffersIdleForLongest) {
-  BufferPool pool(250 * kKiB);
-  for (size_t size : {64, 80, 64, 128}) pool.Acquire(size * kKiB);
-  EXPECT_LE(pool.stats().bytes_idle, 250 * kKiB);
-  pool.Acquire(64 * kKiB);
-  pool.Acquire(128 * kKiB);
+  BufferPool pool(300 * kKiB);
+  for (size_t size : {20, 64, 20, 256}) pool.Acquire(size * kKiB);
+  EXPECT_LE(pool.stats().bytes_idle, 300 * kKiB);
+  pool.Acquire(20 * kKiB);
+  pool.Acquire(256 * kKiB);
   EXPECT_EQ(pool.stats().allocations, 3);
-  pool.Acquire(80 * kKiB);
+  pool.Acquire(64 * kKiB);
   EXPECT_EQ(pool.stats().allocations, 4);
 }
 
