@@ -97,6 +97,9 @@ class Entrant:
         self._settle()
 
     def time_first_pass(self) -> Round:
+        # Imports aren't timed, nor are NumPy's BLAS threads, which spin for a while after theirs.
+        self._ask("rest")
+        self._settle()
         return self._round(self._ask("first_pass"))
 
     def time_steady(self, seconds: float) -> Round:
