@@ -171,6 +171,7 @@ def starved(numbers):
 
 def test_a_waiting_loader_frees_the_gil_and_answers_ctrl_c(starved):
     trainer = starved("""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     try:
         list(loader)
