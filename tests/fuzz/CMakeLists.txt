@@ -6,7 +6,8 @@ file(GLOB codecs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/image/*.cc)
 list(FILTER codecs EXCLUDE REGEX "/(resample|pixel_sink)[^/]*$")
 add_executable(image_fuzzer image_fuzzer.cc ${codecs})
 target_compile_options(image_fuzzer PRIVATE -fsanitize=fuzzer -fno-sanitize-coverage=trace-cmp)
-target_link_options(image_fuzzer PRIVATE -fsanitize=fuzzer)
+# libFuzzer puts the C++ library first, where the shared sanitizer runtime has to be.
+target_link_options(image_fuzzer PRIVATE -fsanitize=fuzzer -static-libsan)
 target_link_libraries(image_fuzzer PRIVATE feedline_image)
 
 add_executable(image_seeds image_seeds.cc)
