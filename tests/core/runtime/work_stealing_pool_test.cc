@@ -179,7 +179,10 @@ TEST(WorkStealingPool, ServesTheOldestCallOfAGroupFirst) {
   EXPECT_THAT(order, ElementsAre(0, 0, 1, 1, 2, 2, 3, 3));
 }
 
-TEST(WorkStealingPool, ALowerOrderWaitsForOneItemOnly) {
+// The order in which one worker runs a call of `count` items 'a', and a call of two items 'b' that
+// comes during the first of those.
+std::vector<char> OrderWithLatecomer(int64_t count, const ParallelOptions& first_options,
+                                     const ParallelOptions& second_options) {
   WorkStealingPool pool(1);
   Counter started;
   Counter both_queued;
@@ -191,34 +194,25 @@ TEST(WorkStealingPool, ALowerOrderWaitsForOneItemOnly) {
       order.push_back(name);
     };
   };
-  std::jthread later = StartCall(pool, 3, item('a'), {.order = 2});
+  std::jthread first = StartCall(pool, count, item('a'), first_options);
   started.Await();
-  std::jthread earlier = StartCall(pool, 2, item('b'), {.order = 1});
+  std::jthread second = StartCall(pool, 2, item('b'), second_options);
   both_queued.Add();
-  later.join();
-  earlier.join();
-  EXPECT_THAT(order, ElementsAre('a', 'b', 'b', 'a', 'a'));
+  first.join();
+  second.join();
+  return order;
+}
+
+TEST(WorkStealingPool, ALowerOrderWaitsForOneItemOnly) {
+  EXPECT_THAT(OrderWithLatecomer(3, {.order = 2}, {.order = 1}),
+              ElementsAre('a', 'b', 'b', 'a', 'a'));
 }
 
 TEST(WorkStealingPool, ANewGroupWaitsForOneItemOnly) {
+  const char other_group = 0;
   for (double share : {0.0, 1.0}) {
-    WorkStealingPool pool(1);
-    Counter started;
-    Counter both_queued;
-    std::vector<char> order;
-    const auto item = [&](char name) {
-      return [&, name](int, int64_t) {
-        started.Add();
-        both_queued.Await();
-        order.push_back(name);
-      };
-    };
-    std::jthread first = StartCall(pool, 100, item('a'), {.caller_share = share});
-    started.Await();
-    std::jthread second = StartCall(pool, 2, item('b'), {.group = &order});
-    both_queued.Add();
-    first.join();
-    second.join();
+    const std::vector<char> order =
+        OrderWithLatecomer(100, {.caller_share = share}, {.group = &other_group});
     ASSERT_EQ(order.size(), 102);
     EXPECT_EQ(order[1], 'b');
   }
